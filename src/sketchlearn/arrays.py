@@ -1,0 +1,47 @@
+"""What every layer needs to say about arrays and random numbers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sketchlearn.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
+
+
+def generator(seed: Seed) -> np.random.Generator:
+    """Turn anything that scikit-learn or NumPy takes as a seed into a generator."""
+    if isinstance(seed, np.random.RandomState):
+        seed = int(seed.randint(2**31 - 1))
+    try:
+        return np.random.default_rng(seed)
+    except (TypeError, ValueError):
+        raise InputError(f"the seed must be a whole number, 0 or more, not {seed!r}") from None
+
+
+def frozen(values: Any, dtype: Any = np.float64) -> Array:
+    """A read-only copy."""
+    array = np.array(values, dtype=dtype, order="C")
+    array.flags.writeable = False
+    return array
+
+
+def principal_axes(covariance: Array) -> tuple[Array, Array]:
+    """Variances, largest first and never negative, and their axes as columns with fixed signs."""
+    variances, axes = np.linalg.eigh(covariance)
+    return np.maximum(variances[::-1], 0), signed(axes[:, ::-1])
+
+
+def signed(axes: Array) -> Array:
+    """Flip each column so that its largest entry is positive, as scikit-learn's PCA does."""
+    if axes.size == 0:
+        return axes
+    largest = axes[np.abs(axes).argmax(axis=0), np.arange(axes.shape[1])]
+    return axes * np.where(largest < 0, -1, 1)
+
+
+def or_one(scale: Array) -> Array:
+    """Scales that are safe to divide by: 1 where there is no spread."""
+    return np.where(scale > 0, scale, 1.0)

@@ -1,0 +1,19 @@
+"""The one error that means "your input cannot be used", and helpers that word it."""
+
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Data, a file or an option cannot be used. The message says why, in one line."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Join names for a message, cutting a long list short."""
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    """Write a count with its noun: "1 row", "1,200 rows"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

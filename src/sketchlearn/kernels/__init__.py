@@ -1,0 +1,1 @@
+"""Compiled loops, beside their NumPy reference. Importing any but `reference` imports Numba."""

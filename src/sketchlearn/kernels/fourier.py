@@ -1,0 +1,187 @@
+"""The fused kernel: project a tile of rows, take sines and cosines, and sum them, all in cache.
+
+Phases are float32 and in turns, so that reducing one is `p − rint(p)`. Sums are flushed to float64
+after each tile. Octaves come from the double-angle formulas, at two operations each.
+"""
+
+import numpy as np
+
+from sketchlearn.arrays import Array
+from sketchlearn.kernels.jit import compiled, inlined
+from sketchlearn.kernels.vectors import LANES, Vector, fma, load, rint, splat, store
+
+PANEL = 2 * LANES  # frequencies projected together
+STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 registers
+TILE = 192  # rows whose phases for one panel fit the L1 cache
+SAFE_PHASE = 300.0  # radians; float32 would lose over 3e-5 of a larger one
+
+# Minimax polynomials on half a turn either way. They are weighted to be best where doubling
+# amplifies their error most, which keeps the fourth octave within 3e-5.
+S1, S3, S5, S7, S9 = 6.283093131, -41.33085953, 81.34702707, -74.33155172, 32.47849271
+C2, C4, C6, C8, C10 = -39.47799577, 129.8548227, -170.4948830, 117.3065078, -41.65012731
+
+
+class FourierKernel:
+    """Sums of exp(−i ω·row) for fixed frequencies and up to four octaves of each."""
+
+    def __init__(self, frequencies: Array, octaves: int) -> None:
+        self.count, width = frequencies.shape
+        self.octaves = octaves
+        self.turns = np.zeros((-(-self.count // PANEL) * PANEL, width))
+        self.turns[: self.count] = frequencies / (2 * np.pi)
+        # Columns are rescaled so that float32 holds both factors of a phase, whatever their units.
+        self.reach = np.abs(frequencies).max(axis=0) * 2 ** (octaves - 1)
+        scaled = self.turns / np.where(self.reach > 0, self.reach, 1)
+        self.panels = aligned(scaled.size).reshape(-1, width, PANEL)
+        self.panels[:] = scaled.reshape(-1, PANEL, width).transpose(0, 2, 1)
+
+    def __call__(self, rows: Array, weights: Array | None = None) -> Array:
+        columns = np.ascontiguousarray(rows.T, np.float64)
+        weights, unit = single_weights(weights)
+        sums = np.zeros((self.octaves, 2, len(self.turns)))
+        far = _fused(columns, self.reach, weights, self.panels, sums)
+        for start in range(0, len(far), TILE):
+            tile = far[start : start + TILE]
+            phases = columns[:, tile].T @ self.turns.T
+            phases -= np.rint(phases)
+            add_phases(phases.astype(np.float32), weights[tile] if len(weights) else weights, sums)
+        return as_complex(sums, self.count) * unit
+
+
+def single_weights(weights: Array | None) -> tuple[Array, float]:
+    """Weights as float32, empty if there are none, and the unit that they are in."""
+    if weights is None:
+        return np.empty(0, np.float32), 1.0
+    unit = float(weights.max(initial=0)) or 1.0
+    return (weights / unit).astype(np.float32), unit
+
+
+def as_complex(sums: Array, count: int) -> Array:
+    """The kernels' sums of cosines and sines, as Σ exp(−i·phase), octave by octave."""
+    return (sums[:, 0, :count] - 1j * sums[:, 1, :count]).ravel()
+
+
+@compiled
+def aligned(size: int) -> Array:
+    """Zeroed float32 that starts on a cache line."""
+    memory = np.zeros(size + 16, np.float32)
+    start = (64 - np.intp(memory.ctypes.data) % 64) % 64 // 4
+    return memory[start : start + size]
+
+
+@inlined
+def wave(turns: Vector) -> tuple[Vector, Vector]:
+    """Twice the cosine, and the sine."""
+    r = turns - rint(turns)
+    q = r * r
+    cos = fma(fma(fma(splat(C10), q, splat(C8)), q, splat(C6)), q, splat(C4))
+    sin = fma(fma(fma(splat(S9), q, splat(S7)), q, splat(S5)), q, splat(S3))
+    return fma(fma(cos, q, splat(C2)), q, splat(2)), fma(sin, q, splat(S1)) * r
+
+
+@inlined
+def doubled(cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
+    """A wave at twice the phase."""
+    return fma(cos, cos, splat(-2)), sin * cos
+
+
+@inlined
+def _sum_waves(
+    phases: Array, first: int, step: int, count: int, weights: Array, octaves: int, out: Array
+) -> None:
+    """Sum one vector of frequencies over `count` rows, whose phases lie `step` apart."""
+    c1 = s1 = c2 = s2 = c4 = s4 = c8 = s8 = splat(0)
+    for i in range(count):
+        weight = splat(weights[i])
+        cos, sin = wave(load(phases, first + i * step))
+        c1, s1 = fma(cos, weight, c1), fma(sin, weight, s1)
+        if octaves > 1:
+            cos, sin = doubled(cos, sin)
+            c2, s2 = fma(cos, weight, c2), fma(sin, weight, s2)
+        if octaves > 2:
+            cos, sin = doubled(cos, sin)
+            c4, s4 = fma(cos, weight, c4), fma(sin, weight, s4)
+            cos, sin = doubled(cos, sin)
+            c8, s8 = fma(cos, weight, c8), fma(sin, weight, s8)
+    for index, total in enumerate((c1, s1, c2, s2, c4, s4, c8, s8)):
+        store(out, index * LANES, total)
+
+
+@compiled
+def _add_tile(phases: Array, width: int, weights: Array, sums: Array, offset: int) -> None:
+    """Add the waves of a tile of phases, `width` to a row, to the sums from `offset` on."""
+    octaves, count = len(sums), len(weights)
+    totals = np.empty(8 * LANES, np.float32)
+    for first in range(0, width, LANES):
+        if octaves == 1:  # a constant in each call, so that each loop is compiled without branches
+            _sum_waves(phases, first, width, count, weights, 1, totals)
+        elif octaves == 2:
+            _sum_waves(phases, first, width, count, weights, 2, totals)
+        else:
+            _sum_waves(phases, first, width, count, weights, 4, totals)
+        for octave in range(octaves):
+            cos, sin = sums[octave, 0, offset + first :], sums[octave, 1, offset + first :]
+            for lane in range(LANES):
+                cos[lane] += 0.5 * totals[2 * octave * LANES + lane]
+                sin[lane] += totals[(2 * octave + 1) * LANES + lane]
+
+
+@compiled
+def add_phases(phases: Array, weights: Array, sums: Array) -> None:
+    """Add the waves of one tile of phases that were projected elsewhere."""
+    weights = weights if len(weights) else np.ones(len(phases), np.float32)
+    _add_tile(phases.ravel(), phases.shape[1], weights, sums, np.intp(0))
+
+
+@inlined
+def _step(x: float, a: Vector, b: Vector, sums: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
+    return fma(splat(x), a, sums[0]), fma(splat(x), b, sums[1])
+
+
+@inlined
+def _project(tile: Array, count: int, panel: Array, phases: Array) -> None:
+    """Phases of `count` rows for one panel. The tile holds the rows column by column."""
+    for i in range(0, count, STRIP):
+        p0 = p1 = p2 = p3 = p4 = p5 = (splat(0), splat(0))
+        for k in range(len(panel)):
+            a, b = load(panel, k * PANEL), load(panel, k * PANEL + LANES)
+            x = np.uintp(i * len(panel) + k * STRIP)
+            p0 = _step(tile[x], a, b, p0)
+            p1 = _step(tile[x + np.uintp(1)], a, b, p1)
+            p2 = _step(tile[x + np.uintp(2)], a, b, p2)
+            p3 = _step(tile[x + np.uintp(3)], a, b, p3)
+            p4 = _step(tile[x + np.uintp(4)], a, b, p4)
+            p5 = _step(tile[x + np.uintp(5)], a, b, p5)
+        for row, pair in enumerate((p0, p1, p2, p3, p4, p5)):
+            store(phases, (i + row) * PANEL, pair[0])
+            store(phases, (i + row) * PANEL + LANES, pair[1])
+
+
+@compiled
+def _fused(columns: Array, reach: Array, weights: Array, panels: Array, sums: Array) -> Array:
+    """Add the rows to the sums, and return those left out because they need float64 phases."""
+    width, rows = columns.shape
+    tile, phases = aligned(TILE * width), aligned(TILE * PANEL)
+    tile_weights, squares = np.empty(TILE, np.float32), np.empty(TILE)
+    far = np.zeros(rows, np.bool_)
+    for start in range(0, rows, TILE):
+        count = min(TILE, rows - start)
+        squares[:] = 0
+        for k in range(width):
+            column = columns[k, start:]
+            for i in range(count):
+                squares[i] += (column[i] * reach[k]) ** 2
+        near = 0
+        for i in range(count):
+            if squares[i] > SAFE_PHASE**2:
+                far[start + i] = True
+                continue
+            place = near // STRIP * STRIP * width + near % STRIP
+            for k in range(width):
+                tile[np.uintp(place + k * STRIP)] = columns[k, np.uintp(start + i)] * reach[k]
+            tile_weights[near] = weights[start + i] if len(weights) else 1
+            near += 1
+        for index in range(len(panels) if near else 0):
+            _project(tile, near, panels[index], phases)
+            _add_tile(phases, PANEL, tile_weights[:near], sums, index * PANEL)
+    return np.flatnonzero(far)

@@ -1,0 +1,103 @@
+"""A SIMD vector of float32 for Numba, in generic LLVM IR, so that any CPU can run it."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16 if "+avx512f" in binding.get_host_cpu_features().flatten() else 8
+
+_IR = ir.VectorType(ir.FloatType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+class Vector(types.Type):
+    """Numba's name for LANES floats in one register."""
+
+
+_VECTOR = Vector(f"float32x{LANES}")
+
+
+@register_model(Vector)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _IR)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _IR.as_pointer())
+
+
+def _call(name: str) -> Callable[..., Any]:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_IR, [_IR] * len(args))
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        return builder.call(function, args)
+
+    return generate
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The vector at a flat offset in a contiguous float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return _VECTOR(array, types.intp), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector at a flat offset in a contiguous float32 array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+
+    return types.void(array, types.intp, _VECTOR), generate
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_IR(ir.Undefined), args[0], _INDEX(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+
+    return _VECTOR(types.float32), generate
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c."""
+    return _VECTOR(_VECTOR, _VECTOR, _VECTOR), _call("fmuladd")
+
+
+@intrinsic
+def rint(_: Any, a: Any) -> Any:
+    """The nearest whole numbers."""
+    return _VECTOR(_VECTOR), _call("rint")
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return _VECTOR(_VECTOR, _VECTOR), generate
+
+    @overload(symbol)
+    def _(a, b):  # type: ignore[no-untyped-def]  # Numba wants both signatures alike
+        return (lambda a, b: apply(a, b)) if a == b == _VECTOR else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
