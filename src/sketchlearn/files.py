@@ -1,0 +1,71 @@
+"""Outputs that are either complete or absent, and never on top of an input."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+from sketchlearn.errors import InputError
+
+PathLike: TypeAlias = "str | os.PathLike[str]"
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse an output that could not be written or is an input, before any long work starts."""
+    if os.path.exists(path) and any(os.path.exists(i) and os.path.samefile(i, path) for i in inputs):
+        raise InputError(f"the output {path} is also an input; choose another name")
+    with _draft(path):
+        pass
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of `path` if, and only if, the block ends normally."""
+    target = Path(os.path.realpath(path))
+    with _draft(path) as (file, name):
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+        if not name.exists():
+            folder = os.open(target.parent, os.O_RDONLY)  # giving one makes Python call linkat
+            try:
+                os.link(f"/proc/self/fd/{file.fileno()}", name.name, dst_dir_fd=folder)
+            finally:
+                os.close(folder)
+        file.close()
+        if target.exists():
+            shutil.copymode(target, name)
+        os.replace(name, target)
+
+
+@contextmanager
+def _draft(path: PathLike) -> Iterator[tuple[BinaryIO, Path]]:
+    """An open file in the output's folder, and the temporary name that it has or can be given."""
+    target = Path(os.path.realpath(path))
+    name = target.with_name(f".sketchlearn-{secrets.token_hex(8)}.tmp")
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is a folder or a device, not a file")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise InputError(f"cannot write {path}: it is read-only")
+    try:
+        file = _nameless(target.parent) or name.open("xb")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    try:
+        with file:
+            yield file, name
+    finally:
+        name.unlink(missing_ok=True)
+
+
+def _nameless(folder: Path) -> BinaryIO | None:
+    """On Linux, a file with no name, which vanishes even when the process is killed."""
+    if not hasattr(os, "O_TMPFILE") or not os.path.isdir("/proc/self/fd"):
+        return None
+    try:
+        return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    except OSError:  # not every file system has them
+        return None

@@ -1,0 +1,1 @@
+"""Tables in, blocks of float64 out; and blocks back out to files."""

@@ -1,0 +1,170 @@
+"""A table: its pieces in order, and the columns chosen from them."""
+
+import io
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sketchlearn.errors import InputError
+from sketchlearn.sources import memory, names
+from sketchlearn.sources.blocks import Block, Piece, ReadOptions, Selection
+from sketchlearn.sources.columns import check_weights, labels
+from sketchlearn.sources.numbers import CellError
+from sketchlearn.sources.paths import file_pieces, find_files
+
+PILOT_PIECES = 32
+
+
+class Table:
+    """Anything that users may pass as data, ready to be read block by block.
+
+    `weights` and `by` each name a column or, for a table in memory, give one value for each row.
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        columns: Sequence[str] | str | None = None,
+        exclude: Sequence[str] | str = (),
+        weights: Any = None,
+        by: Any = None,
+        options: ReadOptions | None = None,
+    ) -> None:
+        self._notes: list[str] = []
+        self.files: list[Path] = []
+        self.pieces = self._open(data, _checked(options or ReadOptions()))
+        self._replay: dict[int, tuple[deque[Block], Iterator[Block]]] = {}
+        self._weights, self._labels = self._beside(weights, by)
+        first = next(((p, header) for p in self.pieces if (header := p.header())), None)
+        self.is_empty = first is None
+        if first is None:
+            self.selection = Selection(tuple(_listed(columns or ())))
+            return
+        self.selection = names.select(
+            first[1],
+            first[0].name,
+            None if columns is None else _listed(columns),
+            _listed(exclude),
+            weights if isinstance(weights, str) else None,
+            by if isinstance(by, str) else None,
+        )
+
+    @property
+    def once(self) -> bool:
+        return any(piece.once for piece in self.pieces)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the table has been read so far."""
+        return self._notes + [note for piece in self.pieces for note in piece.notes]
+
+    def blocks(self) -> Iterator[Block]:
+        """Every row, in order."""
+        extents = [piece.extent or 0 for piece in self.pieces]
+        total, before = 0 if self.once else sum(extents), 0.0
+        for index, extent in enumerate(extents):
+            held, rest = self._replay.pop(index, (deque(), None))
+            replayed = (held.popleft() for _ in range(len(held)))
+            for block in itertools.chain(replayed, rest or self.read(index)):
+                done = before + (block.done or 0) * extent
+                yield replace(block, done=done / total if total else None)
+            before += extent
+
+    def pilot(self, rows: int) -> Iterator[Block]:
+        """About so many rows, from the starts of pieces spread over the table.
+
+        Rows taken from a stream are kept, and `blocks` gives them again.
+        """
+        count = min(len(self.pieces), PILOT_PIECES)
+        for index in np.linspace(0, len(self.pieces) - 1, count).round().astype(int).tolist():
+            blocks, wanted = self.read(index), rows / count
+            if self.pieces[index].once:
+                self._replay[index] = (deque(), blocks)
+            for block in blocks:
+                if self.pieces[index].once:
+                    self._replay[index][0].append(block)
+                yield block
+                wanted -= len(block)
+                if wanted <= 0:
+                    break
+
+    def read(self, index: int) -> Iterator[Block]:
+        """The rows of one piece."""
+        piece = self.pieces[index]
+        start = getattr(piece, "start", 0)
+        for block in piece.blocks(self.selection):
+            span = slice(start, start := start + len(block))
+            if self._weights is not None:
+                block = replace(block, weights=self._weights[span])
+            if self._labels is not None:
+                block = replace(block, labels=self._labels[span])
+            yield replace(block, origin=piece.name)
+
+    def _open(self, data: Any, options: ReadOptions) -> list[Piece]:
+        data = [data] if isinstance(data, str | os.PathLike) else data
+        if isinstance(data, Iterator) and not isinstance(data, io.IOBase):
+            head = list(itertools.islice(data, 1))
+            data = itertools.chain(head, data)
+            data = list(data) if _are_paths(head) else data  # such as Path.glob()
+        if isinstance(data, list | tuple) and _are_paths(data):
+            found = find_files(data, self._notes)
+            self.files = [path for path in found if path]
+            return [piece for path in found for piece in file_pieces(path, options)]
+        if memory.is_instance(data, "polars", "LazyFrame"):
+            return [memory.IterablePiece(data.collect_batches())]
+        if memory.in_memory(data):
+            return memory.memory_pieces(data, "the table")
+        if not isinstance(data, Iterable) or isinstance(data, bytes | io.IOBase):
+            raise InputError(
+                f"cannot read a table from {type(data).__name__}; pass paths, an array, "
+                "a data frame, or an iterable of arrays or frames"
+            )
+        return [memory.IterablePiece(data)]
+
+    def _beside(self, weights: Any, by: Any) -> tuple[Any, Any]:
+        """Weights and group names that were passed beside the table, not in it."""
+        weights, by = (None if isinstance(given, str) else given for given in (weights, by))
+        for name, given in (("sample_weight", weights), ("by", by)):
+            if given is None:
+                continue
+            if not all(isinstance(piece, memory.Slice) for piece in self.pieces) or len(self.files) > 1:
+                raise InputError(f"for files and streams, {name} must name a column")
+            rows = sum(int(piece.extent or 0) for piece in self.pieces)
+            if np.shape(given) != (rows,):
+                raise InputError(f"{name} has shape {np.shape(given)}, but there are {rows:,} rows")
+        try:
+            if weights is not None:
+                weights = np.asarray(weights, np.float64)
+                check_weights(weights, "sample_weight")
+            return weights, None if by is None else labels(memory.arrow_column(by), "by")
+        except CellError as error:
+            raise InputError(f"{error.column}, row {error.index + 1:,}: {error.problem}") from None
+
+
+def _are_paths(items: Sequence[Any]) -> bool:
+    return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
+
+
+def _listed(columns: Iterable[Any]) -> list[str]:
+    """Names as a list. A number stands for that column of an array."""
+    columns = [columns] if isinstance(columns, str) else columns
+    return [f"x{name}" if isinstance(name, int | np.integer) else str(name) for name in columns]
+
+
+def _checked(options: ReadOptions) -> ReadOptions:
+    delimiter = {"\\t": "\t", "tab": "\t"}.get(options.delimiter or "", options.delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
+        raise InputError(f"the delimiter must be one character, not {delimiter!r}")
+    if options.decimal not in (None, ".", ","):
+        raise InputError(f"the decimal mark must be . or , and not {options.decimal!r}")
+    try:
+        "".encode(options.encoding or "utf-8")
+    except LookupError:
+        raise InputError(f"there is no text encoding called {options.encoding!r}") from None
+    return replace(options, delimiter=delimiter)
