@@ -1,0 +1,46 @@
+"""Compressive learning: read a table once, keep a small sketch, and learn models from it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sketchlearn import features
+    from sketchlearn.errors import InputError
+    from sketchlearn.estimators.classifier import Classifier
+    from sketchlearn.estimators.kmeans import KMeans
+    from sketchlearn.estimators.mixture import GaussianMixture
+    from sketchlearn.estimators.pca import PCA
+    from sketchlearn.estimators.regressor import Regressor
+    from sketchlearn.learning.comparison import compare
+    from sketchlearn.learning.synthesis import sample
+    from sketchlearn.sketching.request import sketch
+    from sketchlearn.sketching.sketch import Sketch, load
+
+__version__ = "0.1.0"
+__all__ = ["PCA", "Classifier", "GaussianMixture", "InputError", "KMeans", "Regressor", "Sketch", "compare", "features", "load", "sample", "sketch"]
+
+# Each name is imported on first use, because scikit-learn and Numba take seconds to load.
+_HOMES = {
+    "Classifier": "estimators.classifier",
+    "GaussianMixture": "estimators.mixture",
+    "InputError": "errors",
+    "PCA": "estimators.pca",
+    "Regressor": "estimators.regressor",
+    "compare": "learning.comparison",
+    "sample": "learning.synthesis",
+    "KMeans": "estimators.kmeans",
+    "Sketch": "sketching.sketch",
+    "load": "sketching.sketch",
+    "sketch": "sketching.request",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'sketchlearn' has no attribute {name!r}")
+    module = import_module(f"sketchlearn.{_HOMES.get(name, name)}")
+    return getattr(module, name) if name in _HOMES else module
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -13,7 +13,7 @@ from sketchlearn.kernels.vectors import LANES, Vector, fma, load, rint, splat, s
 PANEL = 2 * LANES  # frequencies projected together
 STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 registers
 TILE = 192  # rows whose phases for one panel fit the L1 cache
-SAFE_PHASE = 300.0  # radians; float32 would lose over 3e-5 of a larger one
+SAFE_PHASE = 150.0  # radians, typical over the frequencies; past it float32 errs by nearly 1e-4
 
 # Minimax polynomials on half a turn either way. They are weighted to be best where doubling
 # amplifies their error most, which keeps the fourth octave within 3e-5.
@@ -29,8 +29,10 @@ class FourierKernel:
         self.octaves = octaves
         self.turns = np.zeros((-(-self.count // PANEL) * PANEL, width))
         self.turns[: self.count] = frequencies / (2 * np.pi)
-        # Columns are rescaled so that float32 holds both factors of a phase, whatever their units.
-        self.reach = np.abs(frequencies).max(axis=0) * 2 ** (octaves - 1)
+        # A column's typical frequency, at the top octave. It tells which rows have large phases,
+        # and rescales the column so that float32 holds both factors, whatever their units.
+        typical = np.sqrt(np.mean(frequencies**2, axis=0))
+        self.reach = np.maximum(typical, np.abs(frequencies).max(axis=0) / 8) * 2 ** (octaves - 1)
         scaled = self.turns / np.where(self.reach > 0, self.reach, 1)
         self.panels = aligned(scaled.size).reshape(-1, width, PANEL)
         self.panels[:] = scaled.reshape(-1, PANEL, width).transpose(0, 2, 1)

@@ -9,16 +9,22 @@ from typing import Any
 
 import numba
 
-# Sums may be reordered so that they vectorise. Full fastmath would also delete NaN checks.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+# No fastmath: it would delete NaN checks, and could subtract a large centre after scaling.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:
     """Compile on first use."""
+    options = _OPTIONS | overrides
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # a read-only install with no home folder: nowhere to keep a cache
-        return numba.njit(**_OPTIONS)(function)
+        return numba.njit(**options)(function)
+
+
+def compiled_sums(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile with leave to reorder sums, which dot products need in order to vectorise."""
+    return compiled(function, fastmath={"contract", "reassoc"})
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

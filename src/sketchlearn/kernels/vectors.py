@@ -85,6 +85,14 @@ def rint(_: Any, a: Any) -> Any:
     return _VECTOR(_VECTOR), _call("rint")
 
 
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *args), *args)
+
+    return _VECTOR(_VECTOR, _VECTOR), generate
+
+
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

@@ -50,6 +50,7 @@ class Selection:
 
     `left_out` gives the reason for each other column. `automatic` means that the features are
     simply the numeric columns, so that meeting another numeric column later is an error.
+    `fixed` means that a sketch or model set them, so that unnamed columns must match in number.
     """
 
     features: tuple[str, ...]
@@ -57,11 +58,12 @@ class Selection:
     by: str | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     automatic: bool = False
+    fixed: bool = False
 
 
 @dataclass(frozen=True)
 class Block:
-    """Some consecutive rows. `values` is float64, stored column by column, NaN where missing."""
+    """Some consecutive rows. `values` is float64, NaN where missing, best stored by column."""
 
     values: Array
     weights: Array | None = None
@@ -74,13 +76,12 @@ class Block:
         return len(self.values)
 
     def take(self, rows: Any) -> "Block":
-        """The rows at a slice, a mask or some indices."""
-        columns = self.values.T
-        if isinstance(rows, slice):
-            columns = np.ascontiguousarray(columns[:, rows])
+        """The rows at a slice, which share this block's memory, or at a mask or some indices."""
+        if isinstance(rows, slice) or not self.values.flags.f_contiguous:
+            columns = self.values[rows].T
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
-            columns = columns.take(rows, axis=1)
+            columns = self.values.T.take(rows, axis=1)
         weights, labels, empty = (
             None if array is None else array[rows]
             for array in (self.weights, self.labels, self.empty)

@@ -3,11 +3,13 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sketchlearn import limits
 from sketchlearn.errors import InputError, listing
-from sketchlearn.sources.blocks import NUMBER, Header, Selection
+from sketchlearn.sources.blocks import NUMBER, Header, Selection, default_names
+
+EXCLUDED = "excluded"
 
 
 def check_unique(names: Iterable[str], where: str) -> None:
@@ -53,6 +55,7 @@ def select(
     exclude: Sequence[str] = (),
     weights: str | None = None,
     by: str | None = None,
+    fixed: bool = False,
 ) -> Selection:
     """Settle which columns are features: those asked for, or else every numeric one."""
     weights, by = (name and find([name], header.kinds, where)[0] for name in (weights, by))
@@ -66,13 +69,14 @@ def select(
         kinds = listing(f"{name} ({kind})" for name, kind in header.kinds.items())
         raise InputError(f"{where} has no numeric column to use; it has {kinds}")
     check_width(len(features), where)
-    used = set(bind(Selection(tuple(features), weights, by), header, where).names)
+    chosen = Selection(tuple(features), weights, by, dict.fromkeys(excluded, EXCLUDED), fixed=fixed)
+    used = set(bind(chosen, header, where).names)
     left_out = {
-        name: "not chosen" if kind == NUMBER or name in excluded else kind
+        name: EXCLUDED if name in excluded else "not chosen" if kind == NUMBER else kind
         for name, kind in header.kinds.items()
         if name not in used
     }
-    return Selection(tuple(features), weights, by, left_out, automatic=columns is None)
+    return replace(chosen, left_out=left_out, automatic=columns is None)
 
 
 def _expanded(names: Sequence[str], header: Header) -> list[str]:
@@ -107,21 +111,23 @@ def bind(selection: Selection, header: Header, where: str) -> Binding:
     weights, by = (
         name and find([name], header.kinds, where)[0] for name in (selection.weights, selection.by)
     )
+    excluded = {_folded(name) for name, why in selection.left_out.items() if why == EXCLUDED}
+    numeric = [n for n in header.numeric if n not in (weights, by) and _folded(n) not in excluded]
     features = list(selection.features)
-    if header.named or all(name in header.kinds for name in features):
+    present = all(name in header.kinds for name in features)
+    if header.named or (present and not selection.fixed):
         features = find(features, header.kinds, where)
-    else:
-        features = [name for name in header.numeric if name not in (weights, by)]
-        if len(features) != len(selection.features):
-            raise InputError(
-                f"{where} has {len(features)} unnamed numeric columns, but "
-                f"{len(selection.features)} are needed: {listing(selection.features)}"
-            )
+    elif len(numeric) == len(features):
+        features = features if set(features) == set(numeric) else numeric
+    elif not present or features == default_names(len(features)):
+        raise InputError(
+            f"{where} has {len(numeric)} unnamed numeric columns, but "
+            f"{len(features)} are needed: {listing(features)}"
+        )
     binding = Binding(features, weights, by)
     if selection.automatic:
         known = {_folded(name) for name in binding.names}
-        known |= {_folded(name) for name, why in selection.left_out.items() if why == "not chosen"}
-        if extra := [name for name in header.numeric if _folded(name) not in known]:
+        if extra := [name for name in numeric if _folded(name) not in known]:
             raise InputError(
                 f"{where} has numbers in column {listing(extra)}, which the input before it "
                 "does not; choose the features with --columns or --exclude"

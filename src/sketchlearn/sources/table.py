@@ -4,14 +4,15 @@ import io
 import itertools
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sketchlearn.errors import InputError
+from sketchlearn.errors import InputError, listing
+from sketchlearn.files import PathLike
 from sketchlearn.sources import memory, names
 from sketchlearn.sources.blocks import Block, Piece, ReadOptions, Selection
 from sketchlearn.sources.columns import check_weights, labels
@@ -35,29 +36,29 @@ class Table:
         weights: Any = None,
         by: Any = None,
         options: ReadOptions | None = None,
+        fixed: bool = False,
     ) -> None:
         self._notes: list[str] = []
         self.files: list[Path] = []
+        self.inputs: list[PathLike] = []  # what an output must not replace
         self.pieces = self._open(data, _checked(options or ReadOptions()))
+        self.once = any(piece.once for piece in self.pieces)
+        self.pilot_saw_all = False
+        self._extent = 0 if self.once else sum(piece.extent or 0 for piece in self.pieces)
         self._replay: dict[int, tuple[deque[Block], Iterator[Block]]] = {}
         self._weights, self._labels = self._beside(weights, by)
         first = next(((p, header) for p in self.pieces if (header := p.header())), None)
-        self.is_empty = first is None
         if first is None:
-            self.selection = Selection(tuple(_listed(columns or ())))
-            return
+            raise InputError(f"{listing(self.files, 3) or 'the input'}: there are no rows to read")
         self.selection = names.select(
             first[1],
             first[0].name,
-            None if columns is None else _listed(columns),
-            _listed(exclude),
+            None if columns is None else as_names(columns),
+            as_names(exclude),
             weights if isinstance(weights, str) else None,
             by if isinstance(by, str) else None,
+            fixed,
         )
-
-    @property
-    def once(self) -> bool:
-        return any(piece.once for piece in self.pieces)
 
     @property
     def notes(self) -> list[str]:
@@ -66,33 +67,44 @@ class Table:
 
     def blocks(self) -> Iterator[Block]:
         """Every row, in order."""
-        extents = [piece.extent or 0 for piece in self.pieces]
-        total, before = 0 if self.once else sum(extents), 0.0
-        for index, extent in enumerate(extents):
+        before = 0.0
+        for index, piece in enumerate(self.pieces):
             held, rest = self._replay.pop(index, (deque(), None))
-            replayed = (held.popleft() for _ in range(len(held)))
-            for block in itertools.chain(replayed, rest or self.read(index)):
-                done = before + (block.done or 0) * extent
-                yield replace(block, done=done / total if total else None)
-            before += extent
+            for block in itertools.chain(_drained(held), rest or self.read(index)):
+                yield replace(block, done=self._share(before, block, piece))
+            before += piece.extent or 0
 
-    def pilot(self, rows: int) -> Iterator[Block]:
-        """About so many rows, from the starts of pieces spread over the table.
+    def pilot(self, rows: int, enough: Callable[[], bool]) -> Iterator[Block]:
+        """About so many rows from the starts of pieces spread over the table, and more if need be.
 
         Rows taken from a stream are kept, and `blocks` gives them again.
         """
         count = min(len(self.pieces), PILOT_PIECES)
-        for index in np.linspace(0, len(self.pieces) - 1, count).round().astype(int).tolist():
-            blocks, wanted = self.read(index), rows / count
-            if self.pieces[index].once:
-                self._replay[index] = (deque(), blocks)
+        spread = np.linspace(0, len(self.pieces) - 1, count).round().astype(int).tolist()
+        before, finished = 0.0, 0
+        for turn, index in enumerate(dict.fromkeys([*spread, *range(len(self.pieces))])):
+            if turn >= count and enough():
+                break
+            piece, blocks, wanted = self.pieces[index], self.read(index), rows / count
+            held: deque[Block] = deque()
+            if piece.once:
+                self._replay[index] = (held, blocks)
             for block in blocks:
-                if self.pieces[index].once:
-                    self._replay[index][0].append(block)
-                yield block
+                if piece.once:
+                    held.append(block)
+                yield replace(block, done=self._share(before, block, piece))
                 wanted -= len(block)
-                if wanted <= 0:
+                if wanted <= 0 and enough():
+                    before += (block.done or 0) * (piece.extent or 0)
                     break
+            else:
+                before, finished = before + (piece.extent or 0), finished + 1
+        self.pilot_saw_all = finished == len(self.pieces)
+
+    def _share(self, before: float, block: Block, piece: Piece) -> float | None:
+        """How much of the table has been read."""
+        read = before + (block.done or 0) * (piece.extent or 0)
+        return read / self._extent if self._extent else None
 
     def read(self, index: int) -> Iterator[Block]:
         """The rows of one piece."""
@@ -115,6 +127,7 @@ class Table:
         if isinstance(data, list | tuple) and _are_paths(data):
             found = find_files(data, self._notes)
             self.files = [path for path in found if path]
+            self.inputs = [path or "/dev/stdin" for path in found]
             return [piece for path in found for piece in file_pieces(path, options)]
         if memory.is_instance(data, "polars", "LazyFrame"):
             return [memory.IterablePiece(data.collect_batches())]
@@ -147,11 +160,16 @@ class Table:
             raise InputError(f"{error.column}, row {error.index + 1:,}: {error.problem}") from None
 
 
+def _drained(blocks: deque[Block]) -> Iterator[Block]:
+    while blocks:
+        yield blocks.popleft()
+
+
 def _are_paths(items: Sequence[Any]) -> bool:
     return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
 
 
-def _listed(columns: Iterable[Any]) -> list[str]:
+def as_names(columns: Iterable[Any]) -> list[str]:
     """Names as a list. A number stands for that column of an array."""
     columns = [columns] if isinstance(columns, str) else columns
     return [f"x{name}" if isinstance(name, int | np.integer) else str(name) for name in columns]

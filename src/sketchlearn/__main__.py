@@ -1,0 +1,3 @@
+from sketchlearn.cli import main
+
+main()

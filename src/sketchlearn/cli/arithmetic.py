@@ -1,0 +1,40 @@
+"""`sketchlearn merge` and `sketchlearn subtract`."""
+
+import click
+
+from sketchlearn.cli import options
+from sketchlearn.cli.info import show_written
+from sketchlearn.errors import InputError
+from sketchlearn.files import check_output
+
+
+@click.command()
+@click.argument("paths", metavar="SKETCH...", nargs=-1, required=True)
+@options.output("Where to write the total. It may be the first sketch, to keep a running total.")
+@click.option("--allow-repeats", is_flag=True, help="Add sketches even if their rows are the same.")
+@options.as_json
+def merge(paths: tuple[str, ...], output: str, allow_repeats: bool, as_json: bool) -> None:
+    """Add sketches that share an encoder."""
+    check_output(output, paths[1:])
+    total = options.load_sketch(paths[0])
+    for path in paths[1:]:
+        sketch = options.load_sketch(path)
+        try:
+            total = total.merge(sketch, allow_repeats=allow_repeats)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    total.save(output)
+    show_written(total, output, as_json, {})
+
+
+@click.command()
+@click.argument("whole")
+@click.argument("part")
+@options.output("Where to write the rest. It may be WHOLE, to keep a running total.")
+@options.as_json
+def subtract(whole: str, part: str, output: str, as_json: bool) -> None:
+    """Take the rows of the sketch PART out of the sketch WHOLE."""
+    check_output(output, [part])
+    rest = options.load_sketch(whole) - options.load_sketch(part)
+    rest.save(output)
+    show_written(rest, output, as_json, {})

@@ -1,0 +1,33 @@
+"""`sketchlearn compare`."""
+
+from dataclasses import asdict
+
+import click
+
+from sketchlearn.cli import options
+from sketchlearn.cli.output import show, table
+
+
+@click.command()
+@click.argument("first")
+@click.argument("second")
+@options.group
+@options.seed
+@options.as_json
+def compare(first: str, second: str, group: str | None, seed: int, as_json: bool) -> None:
+    """Tell whether two sketches differ by more than sampling noise, and in which columns."""
+    sketches = [options.load_sketch(path, group) for path in (first, second)]
+    from sketchlearn.learning.comparison import compare
+
+    result = compare(*sketches, random_state=seed)
+    lines = [
+        f"{'Changed' if result.changed else 'No change beyond sampling noise'}: distance "
+        f"{result.distance:.4f}, against {result.noise:.4f} from noise (p ≤ {max(result.p_value, 1e-12):.2g})"
+    ]
+    if result.changed:
+        rows = [
+            [move.column, f"{move.distance:.3f}", f"{move.mean_shift:+.3f}", f"{move.spread_shift:+.3f}"]
+            for move in result.columns
+        ]
+        lines += ["", "Moves, in standard deviations:", *table(["column", "overall", "mean", "spread"], rows, 10)]
+    show(as_json, asdict(result), lines)

@@ -1,0 +1,79 @@
+"""The `sketchlearn` command, and the one place where a failure becomes a line and a status."""
+
+import errno
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from sketchlearn import __version__
+from sketchlearn.cli import arithmetic, compare, fit, info, predict, sample, sketch
+from sketchlearn.cli.output import say
+from sketchlearn.errors import InputError
+
+MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def cli() -> None:
+    """Read a table once, keep a small sketch, and learn models from the sketch alone."""
+
+
+for _command in (
+    sketch.sketch,
+    arithmetic.merge,
+    arithmetic.subtract,
+    info.info,
+    fit.fit,
+    predict.predict,
+    sample.sample,
+    compare.compare,
+):
+    cli.add_command(_command)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run a command, and return its exit status."""
+    try:
+        with cli.make_context("sketchlearn", list(arguments)) as context:
+            cli.invoke(context)
+        if sys.stdout:
+            sys.stdout.flush()
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return MISTAKE
+    except click.ClickException as error:
+        return _fail(error.format_message())
+    except InputError as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("there is not enough memory for this")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            return CLOSED_PIPE
+        where = f"{error.filename}: " if error.filename else ""
+        return _fail(where + (error.strerror or str(error)))
+    return 0
+
+
+def _fail(message: str) -> int:
+    say(f"error: {' '.join(message.split())}")
+    return MISTAKE
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    if status and sys.stdout:  # or Python would try the broken output again, and complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

@@ -1,0 +1,82 @@
+"""Options that several commands share, so that they are spelled and explained once."""
+
+import csv
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sketchlearn.cli.output import say
+from sketchlearn.errors import InputError, listing
+
+if TYPE_CHECKING:
+    from sketchlearn.sketching.sketch import Sketch
+    from sketchlearn.sources.table import Table
+
+Decorator = Callable[[Any], Any]
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def names(_context: Any, _option: Any, value: str | None) -> list[str] | None:
+    """A comma-separated list, in which a name with a comma can be quoted."""
+    if value is None:
+        return None
+    return [name.strip() for name in next(csv.reader([value.replace("\n", " ")]), []) if name.strip()]
+
+
+def output(meaning: str, required: bool = True) -> Decorator:
+    return click.option("-o", "--output", required=required, metavar="FILE", help=meaning)
+
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+data = click.argument("data", nargs=-1, required=True)
+sketch_file = click.argument("path", metavar="SKETCH")
+seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed for random choices.")
+group = click.option("--group", metavar="VALUE", help="Use one group of a sketch made with --by.")
+force = click.option("--force", is_flag=True, help="Write the result despite a poor verdict.")
+columns = click.option("--columns", callback=names, metavar="A,B", help="Use only these columns.")
+exclude = click.option("--exclude", callback=names, default="", metavar="A,B", help="Leave these columns out.")
+text_layout = together(
+    click.option("--encoding", metavar="NAME", help="Of text files, if it is not UTF-8."),
+    click.option("--delimiter", metavar="CHAR", help="Of text files, if it is ambiguous."),
+    click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if it is ambiguous."),
+    click.option("--header/--no-header", default=None, help="Whether text files name their columns."),
+)
+
+
+def load_sketch(path: str, group: str | None = None) -> "Sketch":
+    from sketchlearn.sketching.sketch import load
+
+    sketch = load(path)
+    return sketch if group is None else sketch.group(group)
+
+
+def check_table_output(output: str, inputs: Any, as_json: bool) -> None:
+    from sketchlearn.files import check_output
+
+    if output != "-":
+        check_output(output, inputs)
+    elif as_json:
+        raise InputError("with -o -, the rows go to standard output, so --json cannot")
+
+
+def tell_left_out(table: "Table") -> None:
+    reasons: dict[str, list[str]] = {}
+    for name, reason in table.selection.left_out.items():
+        reasons.setdefault(reason, []).append(name)
+    for reason, left_out in reasons.items():
+        say(f"left out ({reason}): {listing(left_out, 20)}")
+
+
+def tell_notes(table: "Table") -> None:
+    notes = table.notes
+    for note in notes[:5] + ([f"and {len(notes) - 5:,} more like these"] if notes[5:] else []):
+        say(f"note: {note}")

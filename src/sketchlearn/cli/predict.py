@@ -1,0 +1,87 @@
+"""`sketchlearn predict`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sketchlearn.cli import options
+from sketchlearn.cli.output import say, show
+from sketchlearn.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from sketchlearn.arrays import Array
+    from sketchlearn.sources.table import Table
+
+
+@click.command()
+@click.argument("path", metavar="MODEL")
+@options.data
+@options.output("A CSV, TSV, Parquet or .npy file, or - for standard output.")
+@click.option("--probabilities", is_flag=True, help="For a classifier, add each class's probability.")
+@options.exclude
+@options.text_layout
+@options.as_json
+def predict(
+    path: str,
+    data: tuple[str, ...],
+    output: str,
+    probabilities: bool,
+    exclude: list[str],
+    as_json: bool,
+    **layout: Any,
+) -> None:
+    """Apply a model to a table: one row out for each row in, empty where it cannot be scored."""
+    from sketchlearn.learning.classifier import ClassifierModel
+    from sketchlearn.learning.model_file import load_model
+    from sketchlearn.sources.blocks import ReadOptions
+    from sketchlearn.sources.table import Table
+
+    model = load_model(path)
+    table = Table(data, model.columns, exclude, options=ReadOptions(**layout), fixed=True)
+    options.check_table_output(output, [path, *table.inputs], as_json)
+    names = model.outputs
+    if probabilities:
+        if not isinstance(model, ClassifierModel):
+            raise InputError("--probabilities is for a classifier")
+        names = names + [f"probability of {name}" for name in model.classes]
+
+    def apply(rows: "Array") -> "list[Array]":
+        result = model.predict(rows)
+        more = list(model.probabilities(rows).T) if probabilities else []  # type: ignore[attr-defined]
+        return ([result] if result.ndim == 1 else list(result.T)) + more
+
+    finish_rows(output, as_json, write_rows(table, apply, names, output))
+
+
+def write_rows(
+    table: "Table", apply: "Callable[[Array], list[Array]]", names: Sequence[str], output: str
+) -> dict[str, Any]:
+    """Stream a table through a function of its complete rows, keeping every row's place."""
+    import numpy as np
+
+    from sketchlearn.progress import progress_bar
+    from sketchlearn.sketching.screening import usable
+    from sketchlearn.sources.writer import batch_of, write_table
+
+    counts = {"rows": 0, "unscored_rows": 0}
+
+    def batches() -> Iterator[Any]:
+        for block in table.blocks():
+            absent = ~usable(block.values).all(axis=1)
+            yield batch_of(names, apply(np.where(absent[:, None], 0, block.values)), absent)
+            counts["rows"] += len(block)
+            counts["unscored_rows"] += int(absent.sum())
+            advance(block.done, counted(counts["rows"], "row"))
+
+    with progress_bar("Writing") as advance:
+        write_table(output, batches())
+    options.tell_notes(table)
+    return counts
+
+
+def finish_rows(output: str, as_json: bool, result: dict[str, Any], lines: Sequence[str] = ()) -> None:
+    if result.get("unscored_rows"):
+        say(f"note: left empty, for missing or non-finite values: {counted(result['unscored_rows'], 'row')}")
+    if output != "-":
+        show(as_json, {"output": output, **result}, [f"{output}: {counted(result['rows'], 'row')}", *lines])

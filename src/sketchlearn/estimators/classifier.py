@@ -1,0 +1,131 @@
+"""`sketchlearn.Classifier`."""
+
+import re
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, Seed
+from sketchlearn.errors import InputError
+from sketchlearn.estimators.base import SketchEstimator, as_sketch
+from sketchlearn.files import PathLike
+from sketchlearn.learning.classifier import ClassifierModel, fit_classifier
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.sources.blocks import Block
+
+
+class Classifier(ClassifierMixin, SketchEstimator):
+    """A Bayes classifier, with one decoded density for each class.
+
+    `fit_sketch` needs a sketch made with `by=`. Its group names become integers or booleans if
+    they all read as such, and stay text otherwise.
+
+    Parameters
+    ----------
+    n_components
+        Gaussians for each class. By default, as many as the class's rows support, up to 24.
+    size, random_state, n_jobs
+        As for `sketchlearn.sketch`. The seed also drives the decoder.
+
+    Attributes
+    ----------
+    classes_, class_prior_
+        The classes in order, and each one's share of the rows.
+    verdict_, evidence_
+        Whether the sketch supports the model, and why.
+    """
+
+    _by = "class"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        size: int | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.size = size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Sketch the rows of each class, and learn from the sketch."""
+        return super().fit(X, y, sample_weight)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Add rows. `classes` is optional: a class may first appear in any batch."""
+        super().partial_fit(X, y, sample_weight)
+        if classes is not None:
+            self._names(np.asarray(classes))
+        return self
+
+    def fit_sketch(self, sketch: "Sketch | PathLike") -> Self:
+        """Learn from a sketch that has groups, or from its file."""
+        sketch = as_sketch(sketch)
+        super().fit_sketch(sketch)
+        values: list[Any] = sketch.groups
+        if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in values):
+            values = [int(name) for name in values]
+        elif set(values) <= {"True", "False"}:
+            values = [name == "True" for name in values]
+        self._groups = dict(zip(values, sketch.groups, strict=True))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._in_class_order(self.model_.probabilities(self._checked(X)))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    @property
+    def classes_(self) -> Array:
+        check_is_fitted(self)
+        return np.array(sorted(self._groups))
+
+    @property
+    def class_prior_(self) -> Array:
+        return self._in_class_order(self.model_.priors)
+
+    def _in_class_order(self, values: Array) -> Array:
+        """From the model's classes to ours, with zeros for any that have had no rows."""
+        place = {self._groups[label]: index for index, label in enumerate(sorted(self._groups))}
+        ordered = np.zeros((*values.shape[:-1], len(place)))
+        ordered[..., [place[name] for name in self.model_.classes]] = values
+        return ordered
+
+    def _names(self, y: Array) -> Array:
+        """The group of each label."""
+        labels, codes = np.unique(y, return_inverse=True)
+        groups = {label: str(label).removesuffix(".0" * isinstance(label, float)) for label in labels.tolist()}
+        groups |= self._groups
+        if len({isinstance(label, str) for label in groups}) > 1:
+            raise InputError("the labels mix text and numbers")
+        limits.check_count(len(groups), "the number of classes", limits.GROUPS)
+        self._groups = groups
+        return np.array([groups[label] for label in labels.tolist()], object)[codes]
+
+    def _block(self, X: Any, y: Any, first: bool) -> Block:
+        rows, y = validate_data(self, X, y, reset=first, dtype=np.float64)
+        check_classification_targets(y)
+        if first:
+            self._groups = {}
+        return Block(rows, labels=self._names(y))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.n_components is not None:
+            limits.check_count(self.n_components, "n_components", limits.COMPONENTS)
+
+    def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> ClassifierModel:
+        return fit_classifier(sketches, self.n_components, rng)

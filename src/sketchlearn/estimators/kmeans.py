@@ -1,0 +1,104 @@
+"""`sketchlearn.KMeans`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, Seed
+from sketchlearn.estimators.base import SketchEstimator
+from sketchlearn.learning.density import components_for, decode_density
+from sketchlearn.learning.kmeans import KMeansModel, fit_kmeans, shortfall
+from sketchlearn.sketching.sketch import Sketch
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, SketchEstimator):
+    """K-means from a sketch.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of centres. There are fewer, with a warning, if the data has fewer distinct rows.
+    standardize
+        Measure distances in z-scores. The centres stay in the table's units.
+    size, random_state, n_jobs
+        As for `sketchlearn.sketch`. The seed also drives the decoder.
+
+    Attributes
+    ----------
+    cluster_centers_, weights_
+        The centres, largest cluster first, and each one's share of the rows.
+    inertia_
+        The sum of squared distances: exact after `fit`, and otherwise estimated from the sketch.
+    labels_
+        The cluster of each row, after `fit` only.
+    verdict_, evidence_
+        Whether the sketch supports the model, and why.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        standardize: bool = False,
+        size: int | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.standardize = standardize
+        self.size = size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Sketch the rows of X, learn from the sketch, and label the rows."""
+        super().fit(X, y, sample_weight)
+        self.labels_, self._inertia = self.predict(X), -self.score(X, sample_weight=sample_weight)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return self.model_.predict(self._checked(X))
+
+    def transform(self, X: Any) -> Array:
+        """The distance from each row to each centre."""
+        rows, model = self._checked(X), self.model_
+        return np.column_stack([np.linalg.norm((rows - c) / model.scale, axis=1) for c in model.centers])
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the sum of squared distances to the nearest centres."""
+        squares = self.model_.nearest(self._checked(X))[1]
+        return -float(np.sum(squares if sample_weight is None else squares * np.asarray(sample_weight)))
+
+    @property
+    def cluster_centers_(self) -> Array:
+        return self.model_.centers
+
+    @property
+    def weights_(self) -> Array:
+        return self.model_.weights
+
+    @property
+    def inertia_(self) -> float:
+        self.model_  # noqa: B018  # learning sets it
+        return self._inertia
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        limits.check_count(self.n_clusters, "n_clusters", limits.COMPONENTS)
+        vars(self).pop("labels_", None)  # they are about to be out of date
+
+    def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> KMeansModel:
+        density = decode_density(sketches, components_for(self.n_clusters), rng)
+        model = fit_kmeans(density, self.n_clusters, self.standardize, rng)
+        if message := shortfall(len(model.centers), self.n_clusters):
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self._inertia = model.cost * density.moments.weight
+        return model

@@ -1,0 +1,112 @@
+"""`sketchlearn.GaussianMixture`."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import DensityMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, Seed, generator
+from sketchlearn.estimators.base import SketchEstimator
+from sketchlearn.learning.density import components_for, decode_density
+from sketchlearn.learning.kmeans import shortfall
+from sketchlearn.learning.mixture import MixtureModel, check_covariance_type, fit_mixture
+from sketchlearn.points.gaussians import normalise
+from sketchlearn.sketching.sketch import Sketch
+
+
+class GaussianMixture(DensityMixin, SketchEstimator):
+    """A mixture of Gaussians from a sketch.
+
+    Parameters
+    ----------
+    n_components
+        The number of Gaussians.
+    covariance_type
+        "full", "tied", "diag" or "spherical".
+    size, random_state, n_jobs
+        As for `sketchlearn.sketch`. The seed also drives the decoder and `sample`.
+
+    Attributes
+    ----------
+    weights_, means_, covariances_
+        Heaviest first, in the shapes that scikit-learn uses for each covariance type.
+    verdict_, evidence_
+        Whether the sketch supports the model, and why.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        *,
+        covariance_type: str = "full",
+        size: int | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.covariance_type = covariance_type
+        self.size = size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit_predict(self, X: Any, y: Any = None) -> Array:
+        return self.fit(X).predict(X)
+
+    def predict(self, X: Any) -> Array:
+        return self._log_joint(X).argmax(axis=0)
+
+    def predict_proba(self, X: Any) -> Array:
+        return normalise(self._log_joint(X))[0].T
+
+    def score_samples(self, X: Any) -> Array:
+        """The log of the density at each row."""
+        return normalise(self._log_joint(X))[1]
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log-likelihood."""
+        return float(self.score_samples(X).mean())
+
+    def bic(self, X: Any) -> float:
+        """The Bayesian information criterion on X; lower is better."""
+        scores = self.score_samples(X)
+        return float(-2 * scores.sum() + self.model_.n_parameters * np.log(len(scores)))
+
+    def aic(self, X: Any) -> float:
+        """Akaike's information criterion on X; lower is better."""
+        return float(-2 * self.score_samples(X).sum() + 2 * self.model_.n_parameters)
+
+    def sample(self, n_samples: int = 1) -> tuple[Array, Array]:
+        """Rows drawn from the mixture, and the component of each."""
+        count = limits.check_count(n_samples, "n_samples", 10**15)
+        return self.model_.mixture.sample(count, generator(self.random_state))
+
+    @property
+    def weights_(self) -> Array:
+        return self.model_.mixture.weights
+
+    @property
+    def means_(self) -> Array:
+        return self.model_.mixture.means
+
+    @property
+    def covariances_(self) -> Array:
+        covariances, kind = self.model_.mixture.covariances, self.model_.covariance_type
+        return {"tied": covariances[0], "spherical": covariances[:, 0]}.get(kind, covariances)
+
+    def _log_joint(self, X: Any) -> Array:
+        return self.model_.mixture.log_joint(self._checked(X))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        limits.check_count(self.n_components, "n_components", limits.COMPONENTS)
+        check_covariance_type(self.covariance_type)
+
+    def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> MixtureModel:
+        density = decode_density(sketches, components_for(self.n_components), rng)
+        model = fit_mixture(density, self.n_components, self.covariance_type, rng)
+        if message := shortfall(len(model.mixture.weights), self.n_components):
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return model

@@ -1,0 +1,85 @@
+"""`sketchlearn.PCA`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, Seed
+from sketchlearn.estimators.base import MOMENTS_ONLY, SketchEstimator
+from sketchlearn.learning.linear import PCAModel, fit_pca
+from sketchlearn.sketching.moments import total
+from sketchlearn.sketching.sketch import Sketch
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):
+    """Principal components, exact from a sketch's moments.
+
+    Parameters
+    ----------
+    n_components
+        How many to keep: a number, a share of the variance between 0 and 1, or None for all.
+    standardize
+        Find the components of the z-scores.
+    random_state, n_jobs
+        As for `sketchlearn.sketch`.
+
+    Attributes
+    ----------
+    components_, explained_variance_, explained_variance_ratio_, mean_, n_components_
+        As in scikit-learn, signs included.
+    """
+
+    size = MOMENTS_ONLY
+
+    def __init__(
+        self,
+        n_components: int | float | None = None,
+        *,
+        standardize: bool = False,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.standardize = standardize
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def transform(self, X: Any) -> Array:
+        return self.model_.predict(self._checked(X))
+
+    def inverse_transform(self, X: Any) -> Array:
+        return self.model_.restore(check_array(X, dtype=np.float64))
+
+    @property
+    def components_(self) -> Array:
+        return self.model_.components
+
+    @property
+    def explained_variance_(self) -> Array:
+        return self.model_.explained_variance
+
+    @property
+    def explained_variance_ratio_(self) -> Array:
+        return self.explained_variance_ / (self.model_.total_variance or 1)
+
+    @property
+    def mean_(self) -> Array:
+        return self.model_.mean
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.components_)
+
+    _n_features_out = n_components_
+
+    def _check_parameters(self) -> None:
+        wanted = self.n_components
+        if wanted is not None and not (isinstance(wanted, float) and 0 < wanted < 1):
+            limits.check_count(wanted, "n_components", limits.COLUMNS)
+
+    def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> PCAModel:
+        moments = total(sketch.moments for sketch in sketches)
+        return fit_pca(sketches[0].encoder.columns, moments, self.n_components, self.standardize)

@@ -1,0 +1,78 @@
+"""Projections: the linear half of a feature map."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sketchlearn import limits
+from sketchlearn.archive import Arrays, shaped
+from sketchlearn.arrays import Array, frozen
+from sketchlearn.errors import InputError
+
+Summer = Callable[[Array, Array | None], Array]  # rows and weights to summed features
+
+
+class Projection(ABC):
+    """A linear map W from `width` columns to `count` numbers."""
+
+    count: int
+    width: int
+
+    @abstractmethod
+    def __call__(self, rows: Array) -> Array:
+        """`rows @ W.T`."""
+
+    @property
+    @abstractmethod
+    def matrix(self) -> Array:
+        """W, as a decoder knows it."""
+
+    @abstractmethod
+    def arrays(self) -> dict[str, Array]:
+        """What a file must hold to rebuild it."""
+
+    @classmethod
+    @abstractmethod
+    def from_arrays(cls, arrays: Arrays) -> "Projection": ...
+
+    @abstractmethod
+    def fourier_kernel(self, octaves: int) -> Summer:
+        """The fastest way to sum exp(−i W row)."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.count} × {self.width})"
+
+
+class Dense(Projection):
+    """A given m × d matrix."""
+
+    def __init__(self, matrix: Any) -> None:
+        if np.ndim(matrix) != 2 or np.iscomplexobj(matrix) or not np.isfinite(matrix).all():
+            raise InputError("a projection must be an m × d matrix of finite real numbers")
+        self._matrix = frozen(matrix)
+        self.count = limits.check_count(len(self._matrix), "the number of features", limits.SIZE)
+        self.width = limits.check_count(self._matrix.shape[1], "the width", limits.COLUMNS)
+
+    def __call__(self, rows: Array) -> Array:
+        return rows @ self._matrix.T
+
+    @property
+    def matrix(self) -> Array:
+        return self._matrix
+
+    def arrays(self) -> dict[str, Array]:
+        return {"frequencies": self._matrix}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Dense":
+        return cls(shaped(arrays["frequencies"], None, None))
+
+    def fourier_kernel(self, octaves: int) -> Summer:
+        from sketchlearn.kernels.fourier import FourierKernel
+
+        return FourierKernel(self._matrix, octaves)
+
+
+PROJECTIONS: dict[str, type[Projection]] = {"Dense": Dense}

@@ -1,0 +1,1 @@
+"""Models from a sketch. The mathematics lives here, in plain functions on arrays."""

@@ -1,0 +1,155 @@
+"""Whether two sketches come from one distribution, and which columns moved if not."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from sketchlearn.arrays import Array, Seed, generator, or_one
+from sketchlearn.features import Fourier
+from sketchlearn.learning.density import Density, decode_density
+from sketchlearn.learning.view import view_of
+from sketchlearn.sketching.encoder import Encoder
+from sketchlearn.sketching.moments import Moments
+from sketchlearn.sketching.part import Part, pooled
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.threads import serial_blas
+
+LEVEL = 0.03  # the chance of a false alarm that all the tests together may have
+BANDS, POINTS, COMPONENTS = 4, 400, 32
+FEW_ROWS = 20  # below this, a shell's features are too far from Gaussian to test
+
+
+@dataclass(frozen=True)
+class Move:
+    """How one column differs, in units of its standard deviation."""
+
+    column: str
+    distance: float  # the root mean square distance between its two sets of quantiles
+    mean_shift: float
+    spread_shift: float
+
+
+@dataclass(frozen=True)
+class Comparison:
+    distance: float  # the MMD under the encoder's kernel
+    noise: float  # the distance that two samples of one distribution would have
+    p_value: float  # conservative
+    changed: bool
+    columns: list[Move]  # largest move first
+
+
+def compare(first: Sketch, second: Sketch, *, random_state: Seed = 0) -> Comparison:
+    """Test two sketches that share an encoder for any difference in their distributions."""
+    first.check_encoder(second, "compare")
+    rng, encoder, sketches = generator(random_state), first.encoder, (first, second)
+    shells = [{part.shell: part for part in pooled(sketch.parts)} for sketch in sketches]
+    zero = np.zeros_like(first.values)
+    means = [
+        np.array([parts[k].sums if k in parts else zero for k in sorted(shells[0] | shells[1])])
+        / (sketch.moments.weight * np.sqrt(sketch.size))
+        for sketch, parts in zip(sketches, shells, strict=True)
+    ]
+    spare = max(1 - float(np.linalg.norm((means[0] + means[1]) / 2)) ** 2, 0)
+    noise = math.sqrt(spare * sum(1 / sketch.moments.effective_rows for sketch in sketches))
+    with serial_blas():
+        densities = [decode_density([sketch], COMPONENTS, rng) for sketch in sketches]
+        by_features = [
+            p
+            for k in shells[0].keys() & shells[1].keys()
+            for p in _feature_tests(shells[0][k], shells[1][k], densities, encoder, rng)
+        ]
+        families = [by_features, _moment_tests(first, second), _share_tests(sketches, shells)]
+        moves = _moves(densities, rng)
+    # Bonferroni: the features get half of the level, and the others a quarter each.
+    p_value = min(
+        min(tests) * len(tests) / share
+        for tests, share in zip([*families, [1.0]], (0.5, 0.25, 0.25, 1), strict=True)
+        if tests
+    )
+    return Comparison(float(np.linalg.norm(means[0] - means[1])), noise, p_value, p_value < LEVEL, moves)
+
+
+def _two_sided(z: float) -> float:
+    return math.erfc(abs(z) / math.sqrt(2))
+
+
+def _feature_tests(
+    first: Part, second: Part, densities: list[Density], encoder: Encoder, rng: np.random.Generator
+) -> list[float]:
+    """One p-value for each band of frequencies in a shell.
+
+    With no change, a band's squared distance is a weighted sum of χ² variables. The sketch gives
+    its mean, and points from the density its variance. Its tail is taken to be a single χ²'s,
+    which is the heaviest that those two allow.
+    """
+    counts = [part.moments.effective_rows for part in (first, second)]
+    features, both = encoder.features_in(first.shell), first + second
+    if min(counts) < FEW_ROWS or not isinstance(features, Fourier):
+        return []
+    gap = np.abs(first.sums / first.moments.weight - second.sums / second.moments.weight) ** 2
+    power = np.abs(both.sums / both.moments.weight) ** 2
+    patches = [patch for density in densities for patch in density.patches if patch.shell == first.shell]
+    rows = np.concatenate([patch.sample(POINTS // 2, rng) for patch in patches])
+    waves = features(encoder.latent(rows)).astype(np.complex64) * np.sqrt(features.size, dtype="f")
+    waves -= waves.mean(axis=0)
+    scale, tests = 1 / counts[0] + 1 / counts[1], []
+    bands = np.array_split(np.argsort(view_of(both, encoder).reach.ravel()), min(BANDS, len(gap)))
+    repeats = power[bands[-1]].mean() ** 2  # rows that coincide, which the density may blur
+    for band in bands:
+        gram = (waves[:, band] @ waves[:, band].conj().T).real / len(band)
+        squares = (np.sum(gram**2) - np.sum(gram.diagonal() ** 2)) / (len(gram) * (len(gram) - 1))
+        mean = max(1 - power[band].mean(), 0)
+        deviation = math.sqrt(min(max(squares, repeats), mean**2))
+        excess = (gap[band].mean() - 1e-9) / scale - mean
+        tests.append(_two_sided(math.sqrt(max(1 + excess / (deviation + 1e-12), 0))))
+    return tests
+
+
+def _moment_tests(first: Sketch, second: Sketch) -> list[float]:
+    """Each column's mean and variance. These see a wide table beyond its leading directions."""
+    a, b, both = first.moments, second.moments, first.moments + second.moments
+    scale = math.sqrt(1 / a.effective_rows + 1 / b.effective_rows)
+    spread = or_one(np.sqrt(both.variance))
+    # The ranges bound the fourth moment, and with it the noise in a variance.
+    parts = [part.moments for part in first.parts + second.parts]
+    fourth = sum(_fourth_moment_bound(part, both.mean, spread) * part.weight for part in parts)
+    rounding = 1e-13 * np.abs(both.mean)
+    shifts = np.maximum(np.abs(a.mean - b.mean) - rounding, 0) / spread
+    stretches = (a.variance - b.variance) / spread**2 / or_one(np.sqrt(fourth / both.weight))
+    return [_two_sided(z / scale) for z in np.r_[shifts, stretches]]
+
+
+def _fourth_moment_bound(part: Moments, centre: Array, spread: Array) -> Array:
+    farthest = np.maximum(np.abs(part.low - centre), np.abs(part.high - centre)) / spread
+    return farthest**2 * (part.variance + (part.mean - centre) ** 2) / spread**2
+
+
+def _share_tests(sketches: tuple[Sketch, Sketch], shells: list[dict[int, Part]]) -> list[float]:
+    """The share of rows in each far shell, by the binomial tail's Chernoff bound."""
+    counts = np.array([sketch.moments.effective_rows for sketch in sketches])
+    tests = []
+    for k in (shells[0].keys() | shells[1].keys()) - {0}:
+        weights = [parts[k].moments.weight if k in parts else 0 for parts in shells]
+        seen = counts * weights / [sketch.weight for sketch in sketches]
+        expected = seen.sum() * counts / counts.sum()
+        tests.append(2 * math.exp(-seen @ np.log(np.maximum(seen / expected, 1e-300))))
+    return tests
+
+
+def _moves(densities: list[Density], rng: np.random.Generator) -> list[Move]:
+    a, b = (density.moments for density in densities)
+    spread = or_one(np.sqrt((a + b).variance))
+    shifts, stretches = (b.mean - a.mean) / spread, (np.sqrt(b.variance) - np.sqrt(a.variance)) / spread
+    # The moments are exact; only the shape of the quantiles comes from the densities.
+    count = int(np.clip((1 << 21) // len(spread), 200, 20_000))
+    quantiles = [np.sort(density.sample(count, rng), axis=0) for density in densities]
+    quantiles = [q[count // 100 : -count // 100] - q[count // 2] for q in quantiles]
+    first, second = ((q - q.mean(axis=0)) / or_one(q.std(axis=0)) for q in quantiles)
+    shapes = np.mean((first - second) ** 2, axis=0) * np.sqrt(a.variance) * np.sqrt(b.variance) / spread**2
+    distances = np.sqrt(shifts**2 + stretches**2 + shapes)
+    columns = densities[0].encoder.columns
+    return [
+        Move(columns[j], float(distances[j]), float(shifts[j]), float(stretches[j]))
+        for j in np.argsort(-distances, kind="stable")
+    ]

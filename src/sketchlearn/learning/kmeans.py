@@ -1,0 +1,84 @@
+"""K-means from a density."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from sketchlearn.archive import require
+from sketchlearn.arrays import Array
+from sketchlearn.kernels.lloyd import nearest
+from sketchlearn.learning.density import Density
+from sketchlearn.learning.model import Model, numbers
+from sketchlearn.learning.space import FINE, ROUGH, Points, Space
+from sketchlearn.learning.verdict import Verdict, judge_clusters
+from sketchlearn.points.clustering import cluster
+from sketchlearn.threads import serial_blas
+
+
+@dataclass(frozen=True, eq=False)
+class KMeansModel(Model):
+    """Centres in the table's units, largest cluster first. Distances are taken over `scale`."""
+
+    kind = "kmeans"
+    centers: Array
+    weights: Array
+    scale: Array
+    cost: float  # the mean squared distance to the nearest centre, estimated from the sketch
+    silhouette: float  # the mean of 1 − (distance to that centre) / (distance to the next)
+
+    def predict(self, rows: Array) -> Array:
+        return self.nearest(rows)[0]
+
+    def nearest(self, rows: Array) -> tuple[Array, Array]:
+        """Each row's cluster, and its squared distance to the centre."""
+        origin = self.centers[0]
+        columns = np.ascontiguousarray(((rows - origin) / self.scale).T)
+        return nearest(columns, np.ascontiguousarray((self.centers - origin) / self.scale))[:2]
+
+    def fields(self) -> dict[str, Any]:
+        return {n: getattr(self, n) for n in ("centers", "weights", "scale", "cost", "silhouette")}
+
+    @classmethod
+    def from_fields(cls, columns: tuple[str, ...], verdict: Verdict, fields: Any) -> Self:
+        centers, scale = numbers(fields["centers"], None, len(columns)), numbers(fields["scale"], len(columns))
+        require((scale > 0).all())
+        weights = numbers(fields["weights"], len(centers))
+        return cls(columns, verdict, centers, weights, scale, fields["cost"], fields["silhouette"])
+
+
+def fit_kmeans(density: Density, count: int, standardize: bool, rng: np.random.Generator) -> KMeansModel:
+    """At most `count` centres: fewer if the sketch shows fewer distinct rows."""
+    space = Space.of(density, np.sqrt(density.moments.variance) if standardize else None)
+    count = min(count, density.moments.rows)
+    with serial_blas():
+        fine = space.draw(max(FINE, 60 * count), rng)
+        centres = cluster(space.draw(max(ROUGH, 20 * count), rng), fine, count, rng)
+        return kmeans_model(space, fine, centres)
+
+
+def kmeans_model(space: Space, points: Points, centres: Array) -> KMeansModel:
+    """Weigh and judge some centres against the points of a density."""
+    moments = space.density.moments
+    weights = np.bincount(points.labels(centres), points.weights, len(centres))
+    order = np.argsort(-weights.round(12), kind="stable")[: np.count_nonzero(weights)]
+    centres = np.ascontiguousarray(centres[order])
+    _, best, second = nearest(points.columns, centres)
+    best, second = best + space.unseen, second + space.unseen
+    alone = len(centres) == 1
+    return KMeansModel(
+        space.density.encoder.columns,
+        Verdict((), {"exact": True}) if alone else judge_clusters(space, points, centres),
+        moments.mean[None].copy() if alone else np.clip(space.leave(centres), moments.low, moments.high),
+        weights[order] / weights.sum(),
+        space.units,
+        float(points.weights @ best),
+        0.0 if alone else float(points.weights @ (1 - np.sqrt(best / np.maximum(second, 1e-300)))),
+    )
+
+
+def shortfall(found: int, asked: int) -> str | None:
+    """The message for a model that has fewer clusters than were asked for."""
+    if found < asked:
+        return f"the sketch shows only {found} distinct points, so the model has {found}, not {asked}"
+    return None

@@ -1,0 +1,33 @@
+"""Regression of either kind, from sketches and the name of a target."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sketchlearn.errors import InputError
+from sketchlearn.learning.classifier import affordable_components
+from sketchlearn.learning.conditional import ConditionalModel, fit_conditional
+from sketchlearn.learning.density import COMPONENTS, decode_density
+from sketchlearn.learning.linear import LinearModel, fit_linear
+from sketchlearn.sketching.moments import total
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.sources.names import find
+
+
+def fit_regression(
+    sketches: Sequence[Sketch], target: str, kind: str, alpha: float, rng: np.random.Generator
+) -> LinearModel | ConditionalModel:
+    check_kind(kind, alpha)
+    columns = sketches[0].encoder.columns
+    index = columns.index(find([target], columns, "the sketch")[0])
+    if kind == "linear":
+        return fit_linear(columns, total(sketch.moments for sketch in sketches), index, alpha)
+    density = decode_density(sketches, affordable_components(sketches, COMPONENTS), rng)
+    return fit_conditional(density, index, rng)
+
+
+def check_kind(kind: str, alpha: float) -> None:
+    if kind not in ("linear", "mixture"):
+        raise InputError(f'the kind must be "linear" or "mixture", not {kind!r}')
+    if kind == "mixture" and alpha:
+        raise InputError("alpha is a ridge penalty, and applies only to the linear kind")

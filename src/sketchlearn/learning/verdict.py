@@ -1,0 +1,144 @@
+"""Whether a sketch supports a model, judged without the data.
+
+Every density is decoded twice, from different random starts. Where the sketch pins a model down,
+the best model for one draft is as good on the other; where it does not, each draft fills the gaps
+in its own way. How much worse they do on each other's draft is their *disagreement*.
+"""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array
+from sketchlearn.learning.density import Density
+from sketchlearn.learning.space import ROUGH, Points, Space
+from sketchlearn.sketching.encoder import GIVEN
+
+CLUSTER_LIMIT = 0.04  # of the k-means cost
+BLIND_LIMIT = 0.15  # of that cost, at stake where the frequencies see nothing
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Good, unless there are `reasons`."""
+
+    reasons: tuple[str, ...] = ()
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def good(self) -> bool:
+        return not self.reasons
+
+    @property
+    def word(self) -> str:
+        return "good" if self.good else "poor"
+
+    def fields(self) -> dict[str, Any]:
+        return {"verdict": self.word, "reasons": list(self.reasons), "evidence": self.evidence}
+
+    def __str__(self) -> str:
+        if self.reasons:
+            return f"poor: {'; '.join(self.reasons)}"
+        if "disagreement" in self.evidence:
+            gap, limit = self.evidence["disagreement"], self.evidence["limit"]
+            return f"good (two decodings of the sketch disagree by {gap:.1%}; the limit is {limit:.1%})"
+        return "good (exact, from the moments)" if self.evidence.get("exact") else "good"
+
+
+def warn_if_poor(verdict: Verdict) -> None:
+    if not verdict.good:
+        from sklearn.exceptions import ConvergenceWarning
+
+        warnings.warn(f"the verdict is {verdict}", ConvergenceWarning, stacklevel=3)
+
+
+def judge(density: Density, count: int, disagreement: float, limit: float, blind: float = 0) -> Verdict:
+    """The verdict on a model of `count` clusters, from its own measure of disagreement."""
+    features = density.encoder.features
+    load = count * features.projection.width / features.size
+    # With more unknowns than features, both drafts are the same blur, and agree too easily.
+    limit /= max(load, 1) ** 0.5
+    evidence = {"disagreement": max(float(disagreement), 0), "limit": limit, "load": load, "blind": blind}
+    faults = []
+    if disagreement > limit:
+        faults.append(f"two decodings of the sketch disagree by {disagreement:.1%} (limit {limit:.1%})")
+    if blind > BLIND_LIMIT:
+        faults.append("the model rests on detail that is finer than the sketch's frequencies")
+    return Verdict((*faults, _remedy(density, count)) if faults else (), evidence)
+
+
+def _remedy(density: Density, count: int) -> str:
+    encoder, main = density.encoder, density.patches[0].moments
+    far = sum(patch.moments.weight for patch in density.patches if patch.shell) / density.moments.weight
+    ratios = np.sqrt(main.variance) / encoder.scale
+    misfits = (ratios > 4) | ((ratios < 1 / 4) & (ratios > 0))
+    if encoder.origin != GIVEN and (far > 0.2 or misfits.mean() > 0.2):
+        return (
+            f"the rows have drifted from the {encoder.origin} that the encoder was drawn from, so "
+            "a larger --size would help little: sketch them again with an encoder that suits them"
+        )
+    size = encoder.features.size
+    wanted = min(1 << int(np.ceil(np.log2(max(4 * size, 16 * count * encoder.features.projection.width)))), limits.SIZE)
+    more = f"sketching again with --size {wanted} (now {size}) would keep more detail, and " * (wanted > size)
+    return f"{more}a smaller model needs less"
+
+
+def judge_clusters(space: Space, points: Points, centres: Array) -> Verdict:
+    first, second = points.by_draft()
+    own = [cloud.settle(centres, 30) for cloud in (first, second)]
+    cost = points.cost(centres) + space.unseen
+    crossed = first.cost(own[1]) + second.cost(own[0]) - first.cost(own[0]) - second.cost(own[1])
+    if cost == 0:
+        return Verdict((), {"exact": True})
+    blind = unresolved(space, points, points.labels(centres))
+    verdict = judge(space.density, len(centres), crossed / cost, CLUSTER_LIMIT, blind)
+    if (stake := space.unseen_between(len(centres)) / cost) > BLIND_LIMIT:
+        seen = len(space.density.patches[0].variances)
+        reason = (
+            f"the sketch follows {seen} directions of this wide table, and {len(centres)} clusters "
+            "may differ in more; --size would not help, but fewer clusters or columns would"
+        )
+        return Verdict((*verdict.reasons, reason), verdict.evidence | {"blind": stake})
+    return verdict
+
+
+def unresolved(space: Space, points: Points, labels: Array) -> float:
+    """What the cost would rise by, if neighbours that no frequency tells apart were merged."""
+    rise, cost = 0.0, space.unseen
+    for index, patch in enumerate(space.density.patches):
+        own = np.flatnonzero(points.patches == index)
+        present, codes = np.unique(labels[own], return_inverse=True)
+        weights, columns = points.weights[own], points.columns[:, own] - points.columns[:, own[:1]]
+        masses = np.maximum(np.bincount(codes, weights), 1e-300)
+        means = np.array([np.bincount(codes, weights * column) / masses for column in columns]).T
+        cost += float(weights @ ((columns - means[codes].T) ** 2).sum(axis=0))
+        if len(present) < 2 or patch.exact:
+            continue
+        frequencies = space.frequencies(patch.finest)
+        for k, mean in enumerate(means):
+            merging = masses * masses[k] / (masses + masses[k]) * ((means - mean) ** 2).sum(axis=1)
+            merging[k] = np.inf
+            phases = np.abs(frequencies @ (means[merging.argmin()] - mean))
+            rise += merging.min() / 2 * (np.mean(phases > 1) < 0.05)
+    return float(rise / cost) if cost else 0.0
+
+
+def judge_density(density: Density, rng: np.random.Generator) -> Verdict:
+    """A density is as good as the few clusters that can be found in its z-scores."""
+    space = Space.of(density, np.sqrt(density.moments.variance))
+    points = space.draw(2 * ROUGH, rng)
+    start = points.extend(points.columns.T[:0], min(6, density.moments.rows), rng)
+    return judge_clusters(space, points, points.settle(start))
+
+
+def overall(verdicts: Sequence[Verdict], shares: Array) -> Verdict:
+    """The verdict on several groups: poor if poor ones hold over a quarter of the rows."""
+    order = np.argsort(-shares, kind="stable")
+    poor = [index for index in order if not verdicts[index].good]
+    if shares[poor].sum() > 0.25:
+        return verdicts[poor[0]]
+    return next(verdicts[index] for index in order if verdicts[index].good)

@@ -1,0 +1,1 @@
+"""Ordinary k-means and EM, on weighted points in memory."""

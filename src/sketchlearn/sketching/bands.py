@@ -1,0 +1,84 @@
+"""Where the frequencies go: bands of random directions with log-spaced radii."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, principal_axes
+from sketchlearn.features import Fourier
+
+LOWEST = 0.4  # radians to a standard deviation; below it, features only repeat the moments
+REGIONS = 10
+THINNEST = 1.5e-4  # the least variance that a region is resolved to; finer needs float64 phases
+
+
+@dataclass(frozen=True)
+class Band:
+    share: float
+    shape: Array  # takes a unit vector to a frequency that sees a variance of 1, on average
+    top: float  # the largest radius
+
+
+def draw_features(size: int, bands: Sequence[Band], rng: np.random.Generator) -> Fourier:
+    """Octaves are nearly free, but a small sketch needs all the distinct directions it can get."""
+    octaves = math.gcd(size, 4 if size >= 1024 else 2 if size >= 256 else 1)
+    count, width = size // octaves, len(bands[0].shape)
+    limits.check_bytes(8 * count * width, "the frequencies", "lower --size")
+    ends = np.cumsum([0, *(band.share for band in bands)])
+    drawn = []
+    for band, number in zip(bands, np.diff(np.round(ends / ends[-1] * count)), strict=True):
+        directions = rng.normal(size=(int(number), width))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        radii = np.geomspace(LOWEST, band.top / 2 ** (octaves - 1), int(number))
+        drawn.append(radii[:, None] * directions @ band.shape)
+    return Fourier(rng.permutation(np.concatenate(drawn)), octaves)
+
+
+def overall_band(
+    share: float, covariance: Array, whitening: float, units: Array | None = None
+) -> Band:
+    """Directions that are uniform in the given units, once partly whitened.
+
+    Fewer effective dimensions leave room for more detail in each, so they get a higher top.
+    """
+    units = np.ones(len(covariance)) if units is None else units
+    varies = covariance.diagonal() > 0
+    covariance = covariance + np.diag(np.where(varies, 0, 1e-3 if varies.any() else 1))
+    variances, axes = principal_axes(covariance * np.outer(units, units))
+    stretch = np.maximum(variances, 1e-3 * variances[0]) ** (-whitening / 2)
+    left = variances * stretch**2
+    dimension = max(left.sum() ** 2 / (left**2).sum(), 2)
+    shape = (axes * stretch) @ axes.T * units / np.sqrt(left.mean())
+    return Band(share, shape, 4 * 256 ** (1 / dimension))
+
+
+def local_bands(share: float, points: Array, weights: Array, rng: np.random.Generator) -> list[Band]:
+    """One band for each region of a rough mixture, whitened by that region's own covariance.
+
+    These resolve what is thin or tight in one part of the table, which likelihoods depend on.
+    """
+    from sketchlearn.points.clustering import Cloud
+    from sketchlearn.points.gaussians import expectation_maximisation, from_labels
+
+    chosen = rng.permutation(len(points))[:4000]
+    points, weights, width = points[chosen], weights[chosen], points.shape[1]
+    count = min(REGIONS, len(points) // (10 * width))
+    if count < 2:
+        return []
+    cloud, floor = Cloud(points, weights), np.full(width, THINNEST / 50)
+    labels = cloud.labels(cloud.settle(cloud.extend(points[:0], count, rng), 10))
+    start = from_labels(points, weights, labels, "full", floor)
+    mixture, _ = expectation_maximisation(points, weights, start, "full", floor, 15, 1e-2)
+    regions = list(zip(mixture.weights, mixture.covariances - np.diag(floor), strict=True))
+    if np.unique(points @ rng.normal(size=width), return_counts=True)[1].max() > 0.02 * len(points):
+        regions.append((0.25, np.zeros((width, width))))  # one row repeats often, such as all zeros
+    total, bands = sum(weight for weight, _ in regions), []
+    for weight, covariance in regions:
+        variances, axes = principal_axes(covariance)
+        tight = variances[0] > 1e-12  # small in every direction is structure; a point is not
+        least = np.clip(0.1 * variances[0], floor[0], THINNEST) if tight else THINNEST
+        bands.append(Band(share * weight / total, (axes / np.sqrt(variances + least)) @ axes.T, 4.5))
+    return bands

@@ -1,0 +1,51 @@
+"""Which inputs a sketch holds, so that none is counted twice or taken out twice.
+
+A ledger maps the fingerprint of an input's rows to the times that it was added, less the times
+that it was subtracted. Fingerprints are sums over rows, so they follow the data, not its file.
+"""
+
+import hashlib
+from collections import Counter
+from typing import TypeAlias
+
+from sketchlearn.errors import InputError
+
+Ledger: TypeAlias = tuple[tuple[int, int], ...]
+
+
+def ledger_of(counts: Counter[int]) -> Ledger:
+    return tuple(sorted((mark, times) for mark, times in counts.items() if times))
+
+
+def merged(first: Ledger, second: Ledger, allow_repeats: bool) -> Ledger:
+    counts = Counter(dict(first))
+    shared = any(times > 0 and counts[mark] > 0 for mark, times in second)
+    if not allow_repeats and (shared or 0 != _total(first) == _total(second)):
+        raise InputError(
+            "cannot merge: both sketches already hold the same rows, which would count twice; "
+            "if these really are separate rows with equal values, pass --allow-repeats"
+        )
+    counts.update(dict(second))
+    return ledger_of(counts)
+
+
+def reduced(first: Ledger, second: Ledger) -> Ledger:
+    counts = Counter(dict(first))
+    if any(times > 0 and counts[mark] < 0 for mark, times in second):
+        raise InputError("cannot subtract: these rows have already been subtracted")
+    counts.subtract(dict(second))
+    return ledger_of(counts)
+
+
+def _total(ledger: Ledger) -> int:
+    return sum(mark * times for mark, times in ledger) % 2**64
+
+
+def of_group(ledger: Ledger, group: str) -> Ledger:
+    """Stand-in fingerprints for one group's rows, so that other groups can still be added."""
+    salt = group_salt(group) | 1
+    return ledger_of(Counter({mark * salt % 2**64: times for mark, times in ledger}))
+
+
+def group_salt(group: str) -> int:
+    return int.from_bytes(hashlib.sha256(group.encode()).digest()[:8], "little")

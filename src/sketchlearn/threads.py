@@ -1,0 +1,45 @@
+"""Run work on threads, in order, with bounded memory."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from sketchlearn import limits
+
+T, R = TypeVar("T"), TypeVar("R")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is None or (isinstance(n_jobs, int) and n_jobs < 0):
+        return max(1, cores + 1 + (n_jobs or -1))
+    return limits.check_count(n_jobs, "the number of threads", limits.THREADS)
+
+
+def serial_blas() -> AbstractContextManager[Any]:
+    """Our matrices are small or already spread over threads, so BLAS's own threads only spin."""
+    return threadpool_limits(1, "blas")
+
+
+def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Like `map`. The caller's thread produces items while the others work on earlier ones."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
