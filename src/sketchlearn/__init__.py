@@ -17,7 +17,20 @@ if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch, load
 
 __version__ = "0.1.0"
-__all__ = ["PCA", "Classifier", "GaussianMixture", "InputError", "KMeans", "Regressor", "Sketch", "compare", "features", "load", "sample", "sketch"]
+__all__ = [
+    "PCA",
+    "Classifier",
+    "GaussianMixture",
+    "InputError",
+    "KMeans",
+    "Regressor",
+    "Sketch",
+    "compare",
+    "features",
+    "load",
+    "sample",
+    "sketch",
+]
 
 # Each name is imported on first use, because scikit-learn and Numba take seconds to load.
 _HOMES = {

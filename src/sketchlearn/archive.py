@@ -73,7 +73,8 @@ def _array(data: bytes) -> Array:
     require(np.lib.format.read_magic(stream) == (1, 0))
     shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
     require(dtype.kind in "iufc" and math.prod(shape) * dtype.itemsize == len(data) - stream.tell())
-    return np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape, order="CF"[fortran])
+    flat = np.frombuffer(data, dtype, offset=stream.tell())
+    return flat.reshape(shape, order="F" if fortran else "C")
 
 
 def require(condition: object) -> None:

@@ -15,7 +15,9 @@ PathLike: TypeAlias = "str | os.PathLike[str]"
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse an output that could not be written or is an input, before any long work starts."""
-    if os.path.exists(path) and any(os.path.exists(i) and os.path.samefile(i, path) for i in inputs):
+    if os.path.exists(path) and any(
+        os.path.exists(i) and os.path.samefile(i, path) for i in inputs
+    ):
         raise InputError(f"the output {path} is also an input; choose another name")
     with _draft(path):
         pass

@@ -16,7 +16,11 @@ MAGNITUDE = 1e100  # anything larger counts as infinite, so that sums of squares
 
 def check_count(value: object, what: str, most: int, least: int = 1) -> int:
     """Return `value` as an int if it is a whole number within the limits."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         raise InputError(f"{what} must be a whole number from {least} to {most:,}, not {value!r}")
     return int(value)
 

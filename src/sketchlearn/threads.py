@@ -11,12 +11,15 @@ from threadpoolctl import threadpool_limits
 
 from sketchlearn import limits
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core that this process may use, -2 all but one, and so on."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     if n_jobs is None or (isinstance(n_jobs, int) and n_jobs < 0):
         return max(1, cores + 1 + (n_jobs or -1))
     return limits.check_count(n_jobs, "the number of threads", limits.THREADS)

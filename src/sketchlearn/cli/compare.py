@@ -22,12 +22,22 @@ def compare(first: str, second: str, group: str | None, seed: int, as_json: bool
     result = compare(*sketches, random_state=seed)
     lines = [
         f"{'Changed' if result.changed else 'No change beyond sampling noise'}: distance "
-        f"{result.distance:.4f}, against {result.noise:.4f} from noise (p ≤ {max(result.p_value, 1e-12):.2g})"
+        f"{result.distance:.4f}, against {result.noise:.4f} from noise "
+        f"(p ≤ {max(result.p_value, 1e-12):.2g})"
     ]
     if result.changed:
         rows = [
-            [move.column, f"{move.distance:.3f}", f"{move.mean_shift:+.3f}", f"{move.spread_shift:+.3f}"]
+            [
+                move.column,
+                f"{move.distance:.3f}",
+                f"{move.mean_shift:+.3f}",
+                f"{move.spread_shift:+.3f}",
+            ]
             for move in result.columns
         ]
-        lines += ["", "Moves, in standard deviations:", *table(["column", "overall", "mean", "spread"], rows, 10)]
+        lines += [
+            "",
+            "Moves, in standard deviations:",
+            *table(["column", "overall", "mean", "spread"], rows, 10),
+        ]
     show(as_json, asdict(result), lines)

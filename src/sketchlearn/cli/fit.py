@@ -41,7 +41,12 @@ _common = options.together(
     options.as_json,
 )
 _clusters = click.option(
-    "-k", "counts", required=True, callback=_counts, metavar="K", help="A number, or a range such as 2..20."
+    "-k",
+    "counts",
+    required=True,
+    callback=_counts,
+    metavar="K",
+    help="A number, or a range such as 2..20.",
 )
 _standardize = click.option("--standardize", is_flag=True, help="Work in z-scores.")
 
@@ -50,7 +55,13 @@ class Job:
     """What every fit shares: a sketch in, and a model out if its verdict allows."""
 
     def __init__(
-        self, path: str, output: str | None, group: str | None, seed: int, force: bool, as_json: bool
+        self,
+        path: str,
+        output: str | None,
+        group: str | None,
+        seed: int,
+        force: bool,
+        as_json: bool,
     ) -> None:
         from sketchlearn.arrays import generator
         from sketchlearn.files import check_output
@@ -61,7 +72,9 @@ class Job:
         self.rng: np.random.Generator = generator(seed)
         self.output, self.force, self.as_json = output, force, as_json
 
-    def finish(self, model: "Model", lines: Sequence[str], more: dict[str, Any] | None = None) -> None:
+    def finish(
+        self, model: "Model", lines: Sequence[str], more: dict[str, Any] | None = None
+    ) -> None:
         from sketchlearn.learning.model_file import document, save_model
 
         if self.output:
@@ -70,19 +83,27 @@ class Job:
         result = document(model) | (more or {}) if self.as_json else {}
         show(self.as_json, result, [*lines, "", f"Verdict: {model.verdict}"])
 
-    def choose(self, counts: range, fit_one: Callable[[Any, int], Any], view: "tables.ClusterView") -> None:
+    def choose(
+        self, counts: range, fit_one: Callable[[Any, int], Any], view: "tables.ClusterView"
+    ) -> None:
         """Fit each K to one density, and finish with the one that the table suggests."""
         from sketchlearn.learning.density import components_for, decode_density
         from sketchlearn.learning.kmeans import shortfall
         from sketchlearn.progress import progress_bar
 
         with progress_bar("Fitting") as advance:
-            density, models = decode_density([self.sketch], components_for(counts[-1]), self.rng), []
+            density = decode_density([self.sketch], components_for(counts[-1]), self.rng)
+            models: list[Any] = []
             for count in counts:
                 advance(len(models) / len(counts), f"K = {count}")
                 models.append(fit_one(density, count))
-        choices = [{"k": k, **view.scores(m), "verdict": m.verdict.word} for k, m in zip(counts, models, strict=True)]
-        best = max(range(len(counts)), key=lambda i: (models[i].verdict.good, view.merit(choices[i])))
+        choices = [
+            {"k": k, **view.scores(m), "verdict": m.verdict.word}
+            for k, m in zip(counts, models, strict=True)
+        ]
+        best = max(
+            range(len(counts)), key=lambda i: (models[i].verdict.good, view.merit(choices[i]))
+        )
         if message := shortfall(view.count(models[best]), counts[best]):
             say(f"note: {message}")
         if len(counts) == 1:
@@ -112,12 +133,16 @@ def kmeans(counts: range, standardize: bool, **common: Any) -> None:
     from sketchlearn.learning.kmeans import fit_kmeans
 
     view = tables.KMeansView(job.sketch)
-    job.choose(counts, lambda density, count: fit_kmeans(density, count, standardize, job.rng), view)
+    job.choose(
+        counts, lambda density, count: fit_kmeans(density, count, standardize, job.rng), view
+    )
 
 
 @fit.command()
 @_clusters
-@click.option("--covariance", type=click.Choice(["full", "diag", "spherical", "tied"]), default="full")
+@click.option(
+    "--covariance", type=click.Choice(["full", "diag", "spherical", "tied"]), default="full"
+)
 @_common
 def gmm(counts: range, covariance: str, **common: Any) -> None:
     """A mixture of Gaussians."""
@@ -125,7 +150,9 @@ def gmm(counts: range, covariance: str, **common: Any) -> None:
     from sketchlearn.learning.mixture import fit_mixture
 
     view = tables.MixtureView(job.sketch)
-    job.choose(counts, lambda density, count: fit_mixture(density, count, covariance, job.rng), view)
+    job.choose(
+        counts, lambda density, count: fit_mixture(density, count, covariance, job.rng), view
+    )
 
 
 @fit.command()
@@ -142,7 +169,9 @@ def pca(count: int | None, standardize: bool, **common: Any) -> None:
 
 
 @fit.command()
-@click.option("-k", "count", type=click.IntRange(1, limits.COMPONENTS), help="Gaussians for each class.")
+@click.option(
+    "-k", "count", type=click.IntRange(1, limits.COMPONENTS), help="Gaussians for each class."
+)
 @_common
 def classifier(count: int | None, **common: Any) -> None:
     """A classifier for the groups of a sketch made with --by."""

@@ -39,11 +39,13 @@ def facts(sketch: "Sketch") -> dict[str, Any]:
 def headline(sketch: "Sketch", path: str) -> list[str]:
     groups = f" in {counted(len(sketch.groups), 'group')} by {sketch.by}" if sketch.by else ""
     lines = [
-        f"{path}: {counted(sketch.n_rows, 'row')} × {counted(len(sketch.columns), 'column')}{groups}"
-        f", {counted(sketch.size, 'feature')}, {os.path.getsize(path) / 1000:,.0f} kB"
+        f"{path}: {counted(sketch.n_rows, 'row')} × {counted(len(sketch.columns), 'column')}"
+        f"{groups}, {counted(sketch.size, 'feature')}, {os.path.getsize(path) / 1000:,.0f} kB"
     ]
     if sketch.dropped_rows:
-        lines.append(f"{counted(sketch.dropped_rows, 'row')} dropped for missing or non-finite values")
+        lines.append(
+            f"{counted(sketch.dropped_rows, 'row')} dropped for missing or non-finite values"
+        )
     return lines
 
 
@@ -66,6 +68,12 @@ def info(path: str, as_json: bool) -> None:
         ]
         lines += ["", *table(["column", *keys], rows)]
     if sketch.by:
-        lines += ["", *table([sketch.by, "rows"], [[g, f"{n:,}"] for g, n in found["groups"].items()])]
-    lines += ["", "This sketch is not private: it holds exact moments and ranges, and can reveal rows."]
+        lines += [
+            "",
+            *table([sketch.by, "rows"], [[g, f"{n:,}"] for g, n in found["groups"].items()]),
+        ]
+    lines += [
+        "",
+        "This sketch is not private: it holds exact moments and ranges, and can reveal rows.",
+    ]
     show(as_json, found, lines)

@@ -29,26 +29,36 @@ def names(_context: Any, _option: Any, value: str | None) -> list[str] | None:
     """A comma-separated list, in which a name with a comma can be quoted."""
     if value is None:
         return None
-    return [name.strip() for name in next(csv.reader([value.replace("\n", " ")]), []) if name.strip()]
+    return [
+        name.strip() for name in next(csv.reader([value.replace("\n", " ")]), []) if name.strip()
+    ]
 
 
 def output(meaning: str, required: bool = True) -> Decorator:
     return click.option("-o", "--output", required=required, metavar="FILE", help=meaning)
 
 
-as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
+)
 data = click.argument("data", nargs=-1, required=True)
 sketch_file = click.argument("path", metavar="SKETCH")
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed for random choices.")
 group = click.option("--group", metavar="VALUE", help="Use one group of a sketch made with --by.")
 force = click.option("--force", is_flag=True, help="Write the result despite a poor verdict.")
 columns = click.option("--columns", callback=names, metavar="A,B", help="Use only these columns.")
-exclude = click.option("--exclude", callback=names, default="", metavar="A,B", help="Leave these columns out.")
+exclude = click.option(
+    "--exclude", callback=names, default="", metavar="A,B", help="Leave these columns out."
+)
 text_layout = together(
     click.option("--encoding", metavar="NAME", help="Of text files, if it is not UTF-8."),
     click.option("--delimiter", metavar="CHAR", help="Of text files, if it is ambiguous."),
-    click.option("--decimal", type=click.Choice([".", ","]), help="Decimal mark, if it is ambiguous."),
-    click.option("--header/--no-header", default=None, help="Whether text files name their columns."),
+    click.option(
+        "--decimal", type=click.Choice([".", ","]), help="Decimal mark, if it is ambiguous."
+    ),
+    click.option(
+        "--header/--no-header", default=None, help="Whether text files name their columns."
+    ),
 )
 
 

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 @click.argument("path", metavar="MODEL")
 @options.data
 @options.output("A CSV, TSV, Parquet or .npy file, or - for standard output.")
-@click.option("--probabilities", is_flag=True, help="For a classifier, add each class's probability.")
+@click.option(
+    "--probabilities", is_flag=True, help="For a classifier, add each class's probability."
+)
 @options.exclude
 @options.text_layout
 @options.as_json
@@ -68,7 +70,7 @@ def write_rows(
 
     def batches() -> Iterator[Any]:
         for block in table.blocks():
-            absent = ~usable(block.values).all(axis=1)
+            absent: Any = ~usable(block.values).all(axis=1)
             yield batch_of(names, apply(np.where(absent[:, None], 0, block.values)), absent)
             counts["rows"] += len(block)
             counts["unscored_rows"] += int(absent.sum())
@@ -80,8 +82,14 @@ def write_rows(
     return counts
 
 
-def finish_rows(output: str, as_json: bool, result: dict[str, Any], lines: Sequence[str] = ()) -> None:
+def finish_rows(
+    output: str, as_json: bool, result: dict[str, Any], lines: Sequence[str] = ()
+) -> None:
     if result.get("unscored_rows"):
-        say(f"note: left empty, for missing or non-finite values: {counted(result['unscored_rows'], 'row')}")
+        say(f"note: left empty for missing values: {counted(result['unscored_rows'], 'row')}")
     if output != "-":
-        show(as_json, {"output": output, **result}, [f"{output}: {counted(result['rows'], 'row')}", *lines])
+        show(
+            as_json,
+            {"output": output, **result},
+            [f"{output}: {counted(result['rows'], 'row')}", *lines],
+        )

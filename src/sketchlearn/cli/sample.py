@@ -39,8 +39,13 @@ def sample(
     def batches() -> Iterator[Any]:
         written = 0
         for rows, groups in source.blocks(count, rng):
-            columns = [c.astype(np.int64) if whole else c for c, whole in zip(rows.T, integers, strict=True)]
-            yield batch_of(sketch.columns + [str(sketch.by)] * labelled, columns + [groups] * labelled)
+            columns = [
+                c.astype(np.int64) if whole else c
+                for c, whole in zip(rows.T, integers, strict=True)
+            ]
+            yield batch_of(
+                sketch.columns + [str(sketch.by)] * labelled, columns + [groups] * labelled
+            )
             written += len(rows)
             advance(written / count, "")
 

@@ -39,7 +39,9 @@ class ClusterView(ABC):
     def lines(self, model: Any) -> list[str]:
         """One line for each cluster or, if that is too wide, for each column."""
         weights, centres = self.clusters(model)
-        spreads = max(self.sketch.parts, key=lambda part: part.moments.weight).moments.variance ** 0.5
+        spreads = (
+            max(self.sketch.parts, key=lambda part: part.moments.weight).moments.variance ** 0.5
+        )
         rows = [["cluster", "share", *model.columns]]
         for k, (weight, centre) in enumerate(zip(weights, centres, strict=True)):
             rows.append([str(k), _share(weight), *map(number, centre.tolist(), spreads.tolist())])
@@ -57,10 +59,12 @@ class KMeansView(ClusterView):
     def scores(self, model: Any) -> dict[str, float]:
         total = float((self.sketch.variance / model.scale**2).sum())
         explained = max(1 - model.cost / total, 0) if total else 1.0
-        return {"cost": model.cost, "explained": explained, "silhouette": model.silhouette}
+        # Calinski and Harabasz's index, without its factor of n − K
+        ratio = explained / max(len(model.centers) - 1, 1) / max(1 - explained, 1e-12)
+        return {"cost": model.cost, "explained": explained, "variance_ratio": ratio}
 
     def merit(self, scores: dict[str, Any]) -> float:
-        return scores["silhouette"]
+        return scores["variance_ratio"]
 
 
 class MixtureView(ClusterView):
@@ -85,14 +89,25 @@ def choices(entries: list[dict[str, Any]], best: int) -> list[str]:
 
 def components(model: Any) -> list[str]:
     rows = []
-    for name, variance, axis in zip(model.outputs, model.explained_variance, model.components, strict=True):
-        leading = ", ".join(f"{axis[j]:+.2f} {model.columns[j]}" for j in (-abs(axis)).argsort()[:3])
-        rows.append([name, number(variance), _share(variance / (model.total_variance or 1)), leading])
+    for name, variance, axis in zip(
+        model.outputs, model.explained_variance, model.components, strict=True
+    ):
+        leading = ", ".join(
+            f"{axis[j]:+.2f} {model.columns[j]}" for j in (-abs(axis)).argsort()[:3]
+        )
+        rows.append(
+            [name, number(variance), _share(variance / (model.total_variance or 1)), leading]
+        )
     return table(["component", "variance", "share", "largest loadings"], rows)
 
 
 def classes(model: Any) -> list[str]:
-    rows = zip(model.classes, map(_share, model.priors), (len(m.weights) for m in model.mixtures), strict=True)
+    rows = zip(
+        model.classes,
+        map(_share, model.priors),
+        (len(m.weights) for m in model.mixtures),
+        strict=True,
+    )
     return table(["class", "share", "Gaussians"], rows)
 
 

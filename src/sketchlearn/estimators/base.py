@@ -30,6 +30,7 @@ class SketchEstimator(BaseEstimator):
     random_state: Seed
     n_jobs: int | None
     _by: str | None = None
+    _model: Any
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Sketch the rows of X, and learn from the sketch."""
@@ -116,12 +117,14 @@ class SketchEstimator(BaseEstimator):
 
     def _start(self, columns: tuple[str, ...], by: str | None) -> None:
         seed = int(generator(self.random_state).integers(2**63))
-        self._rows = GrowingSketch(columns, by, self._sketch_size(), seed, thread_count(self.n_jobs))
-        self._model: Any = None
+        self._rows = GrowingSketch(
+            columns, by, self._sketch_size(), seed, thread_count(self.n_jobs)
+        )
+        self._model = None
 
     def _reset(self) -> None:
         for name in ("_rows", "_model", "n_features_in_", "feature_names_in_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _learned(self) -> Self:
         try:
@@ -161,7 +164,9 @@ def as_sketch(sketch: "Sketch | PathLike") -> Sketch:
 def _weights(sample_weight: Any, rows: int) -> Array:
     if sample_weight is None or np.isscalar(sample_weight):
         sample_weight = np.full(rows, 1.0 if sample_weight is None else sample_weight)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    weights = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
     if weights.shape != (rows,):
         raise InputError(f"sample_weight has shape {weights.shape}, but there are {rows:,} rows")
     if (weights < 0).any():

@@ -107,7 +107,10 @@ class Classifier(ClassifierMixin, SketchEstimator):
     def _names(self, y: Array) -> Array:
         """The group of each label."""
         labels, codes = np.unique(y, return_inverse=True)
-        groups = {label: str(label).removesuffix(".0" * isinstance(label, float)) for label in labels.tolist()}
+        groups = {
+            label: str(label).removesuffix(".0" * isinstance(label, float))
+            for label in labels.tolist()
+        }
         groups |= self._groups
         if len({isinstance(label, str) for label in groups}) > 1:
             raise InputError("the labels mix text and numbers")

@@ -66,12 +66,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
     def transform(self, X: Any) -> Array:
         """The distance from each row to each centre."""
         rows, model = self._checked(X), self.model_
-        return np.column_stack([np.linalg.norm((rows - c) / model.scale, axis=1) for c in model.centers])
+        return np.column_stack(
+            [np.linalg.norm((rows - c) / model.scale, axis=1) for c in model.centers]
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centres."""
         squares = self.model_.nearest(self._checked(X))[1]
-        return -float(np.sum(squares if sample_weight is None else squares * np.asarray(sample_weight)))
+        return -float(
+            np.sum(squares if sample_weight is None else squares * np.asarray(sample_weight))
+        )
 
     @property
     def cluster_centers_(self) -> Array:
@@ -93,7 +97,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
     def _check_parameters(self) -> None:
         super()._check_parameters()
         limits.check_count(self.n_clusters, "n_clusters", limits.COMPONENTS)
-        vars(self).pop("labels_", None)  # they are about to be out of date
+        self.__dict__.pop("labels_", None)  # they are about to be out of date
 
     def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> KMeansModel:
         density = decode_density(sketches, components_for(self.n_clusters), rng)

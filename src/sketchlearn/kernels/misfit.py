@@ -62,7 +62,9 @@ def mixture_misfit(
 
 
 @compiled_sums
-def lbfgs_direction(gradient: Array, steps: Array, changes: Array, curvatures: Array, taken: int) -> Array:
+def lbfgs_direction(
+    gradient: Array, steps: Array, changes: Array, curvatures: Array, taken: int
+) -> Array:
     """The two-loop recursion, over ring buffers of steps and of the gradient's changes."""
     memory, size = steps.shape
     direction, alphas = gradient.copy(), np.zeros(memory)

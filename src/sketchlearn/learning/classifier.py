@@ -52,7 +52,10 @@ class ClassifierModel(Model):
 
     @classmethod
     def from_fields(cls, columns: tuple[str, ...], verdict: Verdict, fields: Any) -> Self:
-        classes, directions = names(fields["classes"]), numbers(fields["directions"], len(columns), None)
+        classes, directions = (
+            names(fields["classes"]),
+            numbers(fields["directions"], len(columns), None),
+        )
         mixtures = tuple(mixture_from(entry, directions.shape[1]) for entry in fields["mixtures"])
         priors = numbers(fields["priors"], len(classes))
         require(len(mixtures) == len(classes) and (priors > 0).all())
@@ -79,11 +82,14 @@ def fit_classifier(
         floor = FLOOR * _within(densities, priors, directions)
         mixtures = tuple(smoothed(density, directions, floor) for density in densities)
         drafts = [
-            [smoothed(density.drafts[turn], directions, floor) for density in densities] for turn in (0, 1)
+            [smoothed(density.drafts[turn], directions, floor) for density in densities]
+            for turn in (0, 1)
         ]
         count = max(len(mixture.weights) for mixture in drafts[0])
         verdict = judge(everything, count, _disagreement(drafts, priors, rng), LIMIT)
-    return ClassifierModel(everything.encoder.columns, verdict, tuple(classes), priors, directions, mixtures)
+    return ClassifierModel(
+        everything.encoder.columns, verdict, tuple(classes), priors, directions, mixtures
+    )
 
 
 def _posterior(mixtures: Sequence[Gaussians], priors: Array, points: Array) -> Array:

@@ -67,7 +67,9 @@ def compare(first: Sketch, second: Sketch, *, random_state: Seed = 0) -> Compari
         for tests, share in zip([*families, [1.0]], (0.5, 0.25, 0.25, 1), strict=True)
         if tests
     )
-    return Comparison(float(np.linalg.norm(means[0] - means[1])), noise, p_value, p_value < LEVEL, moves)
+    return Comparison(
+        float(np.linalg.norm(means[0] - means[1])), noise, p_value, p_value < LEVEL, moves
+    )
 
 
 def _two_sided(z: float) -> float:
@@ -89,7 +91,9 @@ def _feature_tests(
         return []
     gap = np.abs(first.sums / first.moments.weight - second.sums / second.moments.weight) ** 2
     power = np.abs(both.sums / both.moments.weight) ** 2
-    patches = [patch for density in densities for patch in density.patches if patch.shell == first.shell]
+    patches = [
+        patch for density in densities for patch in density.patches if patch.shell == first.shell
+    ]
     rows = np.concatenate([patch.sample(POINTS // 2, rng) for patch in patches])
     waves = features(encoder.latent(rows)).astype(np.complex64) * np.sqrt(features.size, dtype="f")
     waves -= waves.mean(axis=0)
@@ -140,13 +144,21 @@ def _share_tests(sketches: tuple[Sketch, Sketch], shells: list[dict[int, Part]])
 def _moves(densities: list[Density], rng: np.random.Generator) -> list[Move]:
     a, b = (density.moments for density in densities)
     spread = or_one(np.sqrt((a + b).variance))
-    shifts, stretches = (b.mean - a.mean) / spread, (np.sqrt(b.variance) - np.sqrt(a.variance)) / spread
+    shifts, stretches = (
+        (b.mean - a.mean) / spread,
+        (np.sqrt(b.variance) - np.sqrt(a.variance)) / spread,
+    )
     # The moments are exact; only the shape of the quantiles comes from the densities.
     count = int(np.clip((1 << 21) // len(spread), 200, 20_000))
     quantiles = [np.sort(density.sample(count, rng), axis=0) for density in densities]
     quantiles = [q[count // 100 : -count // 100] - q[count // 2] for q in quantiles]
     first, second = ((q - q.mean(axis=0)) / or_one(q.std(axis=0)) for q in quantiles)
-    shapes = np.mean((first - second) ** 2, axis=0) * np.sqrt(a.variance) * np.sqrt(b.variance) / spread**2
+    shapes = (
+        np.mean((first - second) ** 2, axis=0)
+        * np.sqrt(a.variance)
+        * np.sqrt(b.variance)
+        / spread**2
+    )
     distances = np.sqrt(shifts**2 + stretches**2 + shapes)
     columns = densities[0].encoder.columns
     return [

@@ -48,7 +48,11 @@ class ConditionalModel(Model):
         return prediction
 
     def fields(self) -> dict[str, Any]:
-        return {"target": self.target, "directions": self.directions, **mixture_fields(self.mixture)}
+        return {
+            "target": self.target,
+            "directions": self.directions,
+            **mixture_fields(self.mixture),
+        }
 
     @classmethod
     def from_fields(cls, columns: tuple[str, ...], verdict: Verdict, fields: Any) -> Self:
@@ -66,9 +70,13 @@ def fit_conditional(density: Density, target: int, rng: np.random.Generator) -> 
     inputs = np.c_[inputs, linear.coefficients] if wide else np.delete(inputs, target, axis=1)
     joint = np.c_[np.insert(inputs, target, 0, axis=0), np.arange(len(columns)) == target]
     floor = FLOOR * or_one(np.einsum("ij,ij->j", joint, main.covariance @ joint))
-    model = ConditionalModel(linear.columns, Verdict(), columns[target], inputs, smoothed(density, joint, floor))
+    model = ConditionalModel(
+        linear.columns, Verdict(), columns[target], inputs, smoothed(density, joint, floor)
+    )
     drafts = [replace(model, mixture=smoothed(draft, joint, floor)) for draft in density.drafts]
     points = drafts[0].mixture.sample(4000, rng)[0]
-    own, other = (np.mean((d.conditional_mean(points[:, :-1]) - points[:, -1]) ** 2) for d in drafts)
+    own, other = (
+        np.mean((d.conditional_mean(points[:, :-1]) - points[:, -1]) ** 2) for d in drafts
+    )
     lost = (other - own) / (points[:, -1].var() + floor[-1])
     return replace(model, verdict=judge(density, len(drafts[0].mixture.weights), lost, LIMIT))

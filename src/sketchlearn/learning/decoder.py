@@ -44,7 +44,9 @@ def misfit_of(view: View) -> Misfit:
     """Low frequencies, which place the mass, count for more than high ones, which shape it."""
     emphasis = view.usable / np.sqrt(np.maximum(view.reach, 0.3))
     pull = 0.1 / len(view.variances) ** 2
-    return Misfit(view.frequencies, view.target, emphasis / emphasis.sum(), np.diag(view.variances), pull)
+    return Misfit(
+        view.frequencies, view.target, emphasis / emphasis.sum(), np.diag(view.variances), pull
+    )
 
 
 def _split(atoms: Atoms, more: int, rng: np.random.Generator) -> Atoms:
@@ -90,4 +92,6 @@ def _as_diracs(atoms: Atoms, misfit: Misfit, view: View) -> Atoms | None:
     variances, axes = principal_axes((white.T * weights) @ white)
     if misfit(diracs)[0] > 1e-7 or np.abs(variances - 1).max() > 1e-3:
         return None
-    return Atoms.diracs(weights, white @ (axes / np.sqrt(variances)) @ axes.T * np.sqrt(view.variances))
+    return Atoms.diracs(
+        weights, white @ (axes / np.sqrt(variances)) @ axes.T * np.sqrt(view.variances)
+    )

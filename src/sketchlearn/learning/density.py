@@ -85,7 +85,9 @@ class Patch:
         """Rows for these values of t, within each column's range, and whole where it is whole."""
         moments, root = self.moments, self.remainder
         noise = rng.normal(size=(len(latent), len(root)))
-        rows = moments.mean + (latent @ self.lift + (noise @ root if root.ndim == 2 else noise * root))
+        rows = moments.mean + (
+            latent @ self.lift + (noise @ root if root.ndim == 2 else noise * root)
+        )
         rows[:, moments.whole] = np.rint(rows[:, moments.whole])
         return np.clip(rows, moments.low, moments.high)
 
@@ -136,7 +138,9 @@ def components_for(count: int) -> int:
     return min(max(COMPONENTS, 3 * count), max(256, 3 * count // 2))
 
 
-def decode_density(sketches: Sequence[Sketch], components: int, rng: np.random.Generator) -> Density:
+def decode_density(
+    sketches: Sequence[Sketch], components: int, rng: np.random.Generator
+) -> Density:
     """The density of the rows of some sketches, which need not share an encoder."""
     weight = total(sketch.moments for sketch in sketches).weight
     parts = [(part, sketch.encoder) for sketch in sketches for part in pooled(sketch.parts)]
@@ -149,6 +153,8 @@ def decode_density(sketches: Sequence[Sketch], components: int, rng: np.random.G
             drafts = [decode(view, count, rng) for _ in range(2)]
             drafts = [draft for draft in drafts if draft.roots.size == 0][:1] or drafts
             patches.append(
-                Patch(part.moments, part.shell, tuple(drafts), view.lift, view.variances, view.finest)
+                Patch(
+                    part.moments, part.shell, tuple(drafts), view.lift, view.variances, view.finest
+                )
             )
     return Density(tuple(patches), sketches[-1].encoder)

@@ -25,7 +25,6 @@ class KMeansModel(Model):
     weights: Array
     scale: Array
     cost: float  # the mean squared distance to the nearest centre, estimated from the sketch
-    silhouette: float  # the mean of 1 − (distance to that centre) / (distance to the next)
 
     def predict(self, rows: Array) -> Array:
         return self.nearest(rows)[0]
@@ -37,17 +36,22 @@ class KMeansModel(Model):
         return nearest(columns, np.ascontiguousarray((self.centers - origin) / self.scale))[:2]
 
     def fields(self) -> dict[str, Any]:
-        return {n: getattr(self, n) for n in ("centers", "weights", "scale", "cost", "silhouette")}
+        return {n: getattr(self, n) for n in ("centers", "weights", "scale", "cost")}
 
     @classmethod
     def from_fields(cls, columns: tuple[str, ...], verdict: Verdict, fields: Any) -> Self:
-        centers, scale = numbers(fields["centers"], None, len(columns)), numbers(fields["scale"], len(columns))
+        centers, scale = (
+            numbers(fields["centers"], None, len(columns)),
+            numbers(fields["scale"], len(columns)),
+        )
         require((scale > 0).all())
         weights = numbers(fields["weights"], len(centers))
-        return cls(columns, verdict, centers, weights, scale, fields["cost"], fields["silhouette"])
+        return cls(columns, verdict, centers, weights, scale, fields["cost"])
 
 
-def fit_kmeans(density: Density, count: int, standardize: bool, rng: np.random.Generator) -> KMeansModel:
+def fit_kmeans(
+    density: Density, count: int, standardize: bool, rng: np.random.Generator
+) -> KMeansModel:
     """At most `count` centres: fewer if the sketch shows fewer distinct rows."""
     space = Space.of(density, np.sqrt(density.moments.variance) if standardize else None)
     count = min(count, density.moments.rows)
@@ -63,22 +67,23 @@ def kmeans_model(space: Space, points: Points, centres: Array) -> KMeansModel:
     weights = np.bincount(points.labels(centres), points.weights, len(centres))
     order = np.argsort(-weights.round(12), kind="stable")[: np.count_nonzero(weights)]
     centres = np.ascontiguousarray(centres[order])
-    _, best, second = nearest(points.columns, centres)
-    best, second = best + space.unseen, second + space.unseen
     alone = len(centres) == 1
     return KMeansModel(
         space.density.encoder.columns,
         Verdict((), {"exact": True}) if alone else judge_clusters(space, points, centres),
-        moments.mean[None].copy() if alone else np.clip(space.leave(centres), moments.low, moments.high),
+        moments.mean[None].copy()
+        if alone
+        else np.clip(space.leave(centres), moments.low, moments.high),
         weights[order] / weights.sum(),
         space.units,
-        float(points.weights @ best),
-        0.0 if alone else float(points.weights @ (1 - np.sqrt(best / np.maximum(second, 1e-300)))),
+        points.cost(centres) + space.unseen,
     )
 
 
 def shortfall(found: int, asked: int) -> str | None:
     """The message for a model that has fewer clusters than were asked for."""
     if found < asked:
-        return f"the sketch shows only {found} distinct points, so the model has {found}, not {asked}"
+        return (
+            f"the sketch shows only {found} distinct points, so the model has {found}, not {asked}"
+        )
     return None

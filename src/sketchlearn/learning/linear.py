@@ -45,10 +45,14 @@ class PCAModel(Model):
         mean, scale = (numbers(fields[key], len(columns)) for key in ("mean", "scale"))
         components = numbers(fields["components"], None, len(columns))
         variances = numbers(fields["explained_variance"], len(components))
-        return cls(columns, verdict, mean, or_one(scale), components, variances, fields["total_variance"])
+        return cls(
+            columns, verdict, mean, or_one(scale), components, variances, fields["total_variance"]
+        )
 
 
-def fit_pca(columns: tuple[str, ...], moments: Moments, wanted: float | None, standardize: bool) -> PCAModel:
+def fit_pca(
+    columns: tuple[str, ...], moments: Moments, wanted: float | None, standardize: bool
+) -> PCAModel:
     """`wanted` is a count, or a share of the variance. Variances are divided by n − 1."""
     most = len(columns) if moments.probe is None else moments.probe.shape[1]
     if most == 0:
@@ -69,7 +73,9 @@ def fit_pca(columns: tuple[str, ...], moments: Moments, wanted: float | None, st
     variances = singular[:count] ** 2 * unbias
     evidence = {"exact": moments.probe is None}
     components = signed(axes[:count].T).T
-    return PCAModel(columns, Verdict((), evidence), moments.mean.copy(), scale, components, variances, total)
+    return PCAModel(
+        columns, Verdict((), evidence), moments.mean.copy(), scale, components, variances, total
+    )
 
 
 def _root(moments: Moments, spread: Array) -> Array:
@@ -99,11 +105,18 @@ class LinearModel(Model):
 
     @classmethod
     def from_fields(cls, columns: tuple[str, ...], verdict: Verdict, fields: Any) -> Self:
-        coefficients, intercept = numbers(fields["coefficients"], len(columns)), numbers(fields["intercept"])
-        return cls(columns, verdict, str(fields["target"]), coefficients, float(intercept), fields["r2"])
+        coefficients, intercept = (
+            numbers(fields["coefficients"], len(columns)),
+            numbers(fields["intercept"]),
+        )
+        return cls(
+            columns, verdict, str(fields["target"]), coefficients, float(intercept), fields["r2"]
+        )
 
 
-def fit_linear(columns: tuple[str, ...], moments: Moments, target: int, alpha: float) -> LinearModel:
+def fit_linear(
+    columns: tuple[str, ...], moments: Moments, target: int, alpha: float
+) -> LinearModel:
     """Minimise Σ weight · (y − x·w − b)² + alpha · ‖w‖², with the shortest w where several tie."""
     if not 0 <= alpha < np.inf:
         raise InputError(f"alpha must be 0 or more, not {alpha!r}")

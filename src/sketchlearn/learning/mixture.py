@@ -45,7 +45,12 @@ class MixtureModel(Model):
     def n_parameters(self) -> int:
         count, width = self.mixture.means.shape
         triangle = width * (width + 1) // 2
-        shapes = {"full": count * triangle, "tied": triangle, "diag": count * width, "spherical": count}
+        shapes = {
+            "full": count * triangle,
+            "tied": triangle,
+            "diag": count * width,
+            "spherical": count,
+        }
         return count - 1 + count * width + shapes[self.covariance_type]
 
     def fields(self) -> dict[str, Any]:
@@ -61,7 +66,9 @@ class MixtureModel(Model):
 
 def check_covariance_type(kind: str) -> None:
     if kind not in COVARIANCE_TYPES:
-        raise InputError(f"the covariance type must be one of {listing(COVARIANCE_TYPES)}, not {kind!r}")
+        raise InputError(
+            f"the covariance type must be one of {listing(COVARIANCE_TYPES)}, not {kind!r}"
+        )
 
 
 def ordinary_spread(density: Density) -> Array:
@@ -87,7 +94,9 @@ def fit_mixture(density: Density, count: int, kind: str, rng: np.random.Generato
         return mixture_model(space, fine, mixture, kind)
 
 
-def best_mixture(rough: Cloud, fine: Cloud, count: int, kind: str, rng: np.random.Generator) -> Gaussians:
+def best_mixture(
+    rough: Cloud, fine: Cloud, count: int, kind: str, rng: np.random.Generator
+) -> Gaussians:
     """EM from several k-means starts on few points, and from the best of those on many."""
     points, floor = rough.columns.T, np.full(len(rough.columns), FLOOR)
     trials = []
@@ -117,7 +126,9 @@ def mixture_model(space: Space, points: Points, mixture: Gaussians, kind: str) -
     verdict = Verdict((), {"exact": True})
     if len(means) > 1:
         blind = unresolved(space, points, log_joint.argmax(axis=0))
-        verdict = judge(space.density, len(means), _disagreement(points, mixture, kind), LIMIT, blind)
+        verdict = judge(
+            space.density, len(means), _disagreement(points, mixture, kind), LIMIT, blind
+        )
     fitted = Gaussians(mixture.weights[order], means[order], covariances[order])
     return MixtureModel(space.density.encoder.columns, verdict, fitted, kind, float(score))
 
@@ -132,15 +143,24 @@ def _disagreement(points: Points, mixture: Gaussians, kind: str) -> float:
         joint = normalise(mixture.log_joint(rows))[1]
         return float(cloud.weights @ np.maximum(normalise(model.log_joint(rows))[1], joint - 5))
 
-    own = [expectation_maximisation(c.columns.T, c.weights, mixture, kind, floor, 5, 1e-3)[0] for c in clouds]
-    lost = sum(score(cloud, own[turn]) - score(cloud, own[1 - turn]) for turn, cloud in enumerate(clouds))
-    single = from_labels(points.columns.T, points.weights, np.zeros(len(points.weights)), kind, floor)
-    gain = points.weights @ (normalise(mixture.log_joint(points.columns.T))[1] - single.log_joint(points.columns.T)[0])
+    own = [
+        expectation_maximisation(c.columns.T, c.weights, mixture, kind, floor, 5, 1e-3)[0]
+        for c in clouds
+    ]
+    lost = sum(
+        score(cloud, own[turn]) - score(cloud, own[1 - turn]) for turn, cloud in enumerate(clouds)
+    )
+    single = from_labels(
+        points.columns.T, points.weights, np.zeros(len(points.weights)), kind, floor
+    )
+    gain = points.weights @ (
+        normalise(mixture.log_joint(points.columns.T))[1] - single.log_joint(points.columns.T)[0]
+    )
     return lost / (max(gain, 0) + 0.1 * len(floor))
 
 
 def _with_remainder(space: Space, frame: Array, mixture: Gaussians) -> tuple[Array, float]:
-    """Full covariances for a wide table, and what the extra dimensions add to the log-likelihood."""
+    """Covariances for a wide table, and what its extra dimensions add to the log-likelihood."""
     root = space.density.patches[0].remainder / space.units
     rest = root.T @ root if root.ndim == 2 else np.diag(root**2)
     covariances = frame @ mixture.covariances @ frame.T + rest

@@ -94,7 +94,10 @@ class Space:
         """The mean squared length of what the frame leaves out of a row."""
         if self.frame is None:
             return 0.0
-        return sum(
-            patch.moments.weight * np.sum((patch.remainder / self.units) ** 2)
-            for patch in self.density.patches
-        ) / self.density.moments.weight
+        return (
+            sum(
+                patch.moments.weight * np.sum((patch.remainder / self.units) ** 2)
+                for patch in self.density.patches
+            )
+            / self.density.moments.weight
+        )

@@ -27,7 +27,9 @@ def smoothed(density: Density, directions: Array, floor: Array) -> Gaussians:
     for patch, part in zip(density.patches, parts, strict=True):
         shares = patch.atoms.weights
         pooled = np.tensordot(shares, part.covariances, 1)
-        blend = (PRIOR * len(pooled) / (PRIOR * len(pooled) + shares * patch.moments.rows))[:, None, None]
+        blend = (PRIOR * len(pooled) / (PRIOR * len(pooled) + shares * patch.moments.rows))[
+            :, None, None
+        ]
         covariances.append((1 - blend) * part.covariances + blend * pooled)
     weights = np.concatenate([part.weights for part in parts]) / density.moments.weight
     covariance = constrained(np.concatenate(covariances), weights, "full", floor)

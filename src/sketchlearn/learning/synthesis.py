@@ -27,7 +27,9 @@ class Synthesiser:
         groups = [sketch.group(name) for name in sketch.groups] or [sketch]
         shares = np.array([group.weight for group in groups]) / sketch.moments.weight
         counts = np.clip(4 * COMPONENTS * shares, 16, COMPONENTS).astype(int)
-        densities = [decode_density([g], count, rng) for g, count in zip(groups, counts, strict=True)]
+        densities = [
+            decode_density([g], count, rng) for g, count in zip(groups, counts, strict=True)
+        ]
         verdict = overall([judge_density(density, rng) for density in densities], shares)
         return cls(sketch.groups or [""], shares, densities, verdict)
 
@@ -38,7 +40,10 @@ class Synthesiser:
             numbers = rng.multinomial(min(size, count - start), self.shares)
             rows = [d.sample(n, rng) for d, n in zip(self.densities, numbers, strict=True) if n]
             order = rng.permutation(numbers.sum())
-            yield np.concatenate(rows)[order], np.repeat(np.array(self.names, object), numbers)[order]
+            yield (
+                np.concatenate(rows)[order],
+                np.repeat(np.array(self.names, object), numbers)[order],
+            )
 
 
 def sample(sketch: Sketch, n_rows: int, *, random_state: Seed = 0) -> Array:

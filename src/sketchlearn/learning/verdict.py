@@ -45,7 +45,7 @@ class Verdict:
             return f"poor: {'; '.join(self.reasons)}"
         if "disagreement" in self.evidence:
             gap, limit = self.evidence["disagreement"], self.evidence["limit"]
-            return f"good (two decodings of the sketch disagree by {gap:.1%}; the limit is {limit:.1%})"
+            return f"good (two decodings disagree by {gap:.1%}; the limit is {limit:.1%})"
         return "good (exact, from the moments)" if self.evidence.get("exact") else "good"
 
 
@@ -56,16 +56,25 @@ def warn_if_poor(verdict: Verdict) -> None:
         warnings.warn(f"the verdict is {verdict}", ConvergenceWarning, stacklevel=3)
 
 
-def judge(density: Density, count: int, disagreement: float, limit: float, blind: float = 0) -> Verdict:
+def judge(
+    density: Density, count: int, disagreement: float, limit: float, blind: float = 0
+) -> Verdict:
     """The verdict on a model of `count` clusters, from its own measure of disagreement."""
     features = density.encoder.features
     load = count * features.projection.width / features.size
     # With more unknowns than features, both drafts are the same blur, and agree too easily.
     limit /= max(load, 1) ** 0.5
-    evidence = {"disagreement": max(float(disagreement), 0), "limit": limit, "load": load, "blind": blind}
+    evidence = {
+        "disagreement": max(float(disagreement), 0),
+        "limit": limit,
+        "load": load,
+        "blind": blind,
+    }
     faults = []
     if disagreement > limit:
-        faults.append(f"two decodings of the sketch disagree by {disagreement:.1%} (limit {limit:.1%})")
+        faults.append(
+            f"two decodings of the sketch disagree by {disagreement:.1%} (limit {limit:.1%})"
+        )
     if blind > BLIND_LIMIT:
         faults.append("the model rests on detail that is finer than the sketch's frequencies")
     return Verdict((*faults, _remedy(density, count)) if faults else (), evidence)
@@ -73,7 +82,10 @@ def judge(density: Density, count: int, disagreement: float, limit: float, blind
 
 def _remedy(density: Density, count: int) -> str:
     encoder, main = density.encoder, density.patches[0].moments
-    far = sum(patch.moments.weight for patch in density.patches if patch.shell) / density.moments.weight
+    far = (
+        sum(patch.moments.weight for patch in density.patches if patch.shell)
+        / density.moments.weight
+    )
     ratios = np.sqrt(main.variance) / encoder.scale
     misfits = (ratios > 4) | ((ratios < 1 / 4) & (ratios > 0))
     if encoder.origin != GIVEN and (far > 0.2 or misfits.mean() > 0.2):
@@ -82,8 +94,13 @@ def _remedy(density: Density, count: int) -> str:
             "a larger --size would help little: sketch them again with an encoder that suits them"
         )
     size = encoder.features.size
-    wanted = min(1 << int(np.ceil(np.log2(max(4 * size, 16 * count * encoder.features.projection.width)))), limits.SIZE)
-    more = f"sketching again with --size {wanted} (now {size}) would keep more detail, and " * (wanted > size)
+    wanted = min(
+        1 << int(np.ceil(np.log2(max(4 * size, 16 * count * encoder.features.projection.width)))),
+        limits.SIZE,
+    )
+    more = f"sketching again with --size {wanted} (now {size}) would keep more detail, and " * (
+        wanted > size
+    )
     return f"{more}a smaller model needs less"
 
 

@@ -34,7 +34,9 @@ class View:
     @property
     def reach(self) -> Array:
         """The standard deviation of the phase, for each entry of the target."""
-        return np.outer(2.0 ** np.arange(len(self.target)), np.sqrt(self.frequencies**2 @ self.variances))
+        return np.outer(
+            2.0 ** np.arange(len(self.target)), np.sqrt(self.frequencies**2 @ self.variances)
+        )
 
 
 def view_of(part: Part, encoder: Encoder) -> View:
@@ -61,7 +63,9 @@ def view_of(part: Part, encoder: Encoder) -> View:
 
     # Turn the white coordinates to the axes along which the frequencies see most variance.
     directions = omega / or_one(np.linalg.norm(omega, axis=1))[:, None] @ colour
-    seen, turn = principal_axes(directions.T @ directions / or_one(np.abs(directions).max(initial=0)) ** 2)
+    seen, turn = principal_axes(
+        directions.T @ directions / or_one(np.abs(directions).max(initial=0)) ** 2
+    )
     white = omega @ colour @ turn
     kept = int(np.sum(seen[:MOST_DIMENSIONS] > FLAT * seen[:1]))
     stretch = np.sqrt(np.maximum(seen[:kept], 1e-3 * seen[:1]))

@@ -29,7 +29,9 @@ class Cloud:
         best = nearest(self.columns, np.array(chosen))[1]
         while len(chosen) < count and (self.weights * best).any():
             candidates = self.columns.T[_draw(self.weights * best, 2 + int(np.log(count)), rng)]
-            outcomes = [np.minimum(best, nearest(self.columns, c[None].copy())[1]) for c in candidates]
+            outcomes = [
+                np.minimum(best, nearest(self.columns, c[None].copy())[1]) for c in candidates
+            ]
             winner = int(np.argmax([self.weights @ (best - outcome) for outcome in outcomes]))
             chosen.append(candidates[winner])
             best = outcomes[winner]

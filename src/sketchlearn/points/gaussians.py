@@ -53,7 +53,9 @@ class Gaussians:
         for k, covariance in enumerate(self.covariances):
             noise = rows[labels == k]
             full = covariance.ndim == 2
-            noise = noise @ np.linalg.cholesky(covariance).T if full else noise * np.sqrt(covariance)
+            noise = (
+                noise @ np.linalg.cholesky(covariance).T if full else noise * np.sqrt(covariance)
+            )
             rows[labels == k] = self.means[k] + noise
         return rows, labels
 
@@ -77,7 +79,9 @@ def maximise(rows: Array, masses: Array, kind: str, floor: Array) -> Gaussians:
         shift = offsets @ mass
         offsets -= shift[:, None]
         means.append(anchor + shift)
-        spreads.append((offsets * mass) @ offsets.T if kind in ("full", "tied") else offsets**2 @ mass)
+        spreads.append(
+            (offsets * mass) @ offsets.T if kind in ("full", "tied") else offsets**2 @ mass
+        )
     weights = totals / totals.sum()
     return Gaussians(weights, np.array(means), constrained(np.array(spreads), weights, kind, floor))
 

@@ -76,7 +76,7 @@ class Accumulator:
         from sketchlearn.kernels.rows import fingerprint, standardise
 
         encoder, block = self.encoder, job.block
-        columns = np.require(block.values.T, requirements="CW")
+        columns = np.require(block.values.T, requirements=["C", "W"])
         block = replace(block, values=columns.T)
         scores, reach = standardise(columns, encoder.centre, encoder.scale)
         latent = scores if encoder.basis is None else encoder.basis.T @ scores

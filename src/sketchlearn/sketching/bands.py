@@ -55,7 +55,9 @@ def overall_band(
     return Band(share, shape, 4 * 256 ** (1 / dimension))
 
 
-def local_bands(share: float, points: Array, weights: Array, rng: np.random.Generator) -> list[Band]:
+def local_bands(
+    share: float, points: Array, weights: Array, rng: np.random.Generator
+) -> list[Band]:
     """One band for each region of a rough mixture, whitened by that region's own covariance.
 
     These resolve what is thin or tight in one part of the table, which likelihoods depend on.
@@ -80,5 +82,7 @@ def local_bands(share: float, points: Array, weights: Array, rng: np.random.Gene
         variances, axes = principal_axes(covariance)
         tight = variances[0] > 1e-12  # small in every direction is structure; a point is not
         least = np.clip(0.1 * variances[0], floor[0], THINNEST) if tight else THINNEST
-        bands.append(Band(share * weight / total, (axes / np.sqrt(variances + least)) @ axes.T, 4.5))
+        bands.append(
+            Band(share * weight / total, (axes / np.sqrt(variances + least)) @ axes.T, 4.5)
+        )
     return bands

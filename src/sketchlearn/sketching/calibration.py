@@ -37,7 +37,10 @@ def calibrate(
     basis = None if len(columns) <= NARROW else _leading_directions(bulk, rng)
     points = bulk.points if basis is None else bulk.points @ basis
     covariance = (points.T * bulk.weights) @ points
-    bands = [overall_band(0.45, covariance, whitening=0.5), *local_bands(0.35, points, bulk.weights, rng)]
+    bands = [
+        overall_band(0.45, covariance, whitening=0.5),
+        *local_bands(0.35, points, bulk.weights, rng),
+    ]
     raw_units = bulk.scale / bulk.unit if basis is None else None  # a basis already blends them in
     bands.append(overall_band(0.2, covariance, whitening=0.0, units=raw_units))
     features = draw_features(size or default_size(points.shape[1]), bands, rng)
@@ -115,7 +118,7 @@ def _ordinary(values: Array) -> Array:
 
 
 def _leading_directions(bulk: _Bulk, rng: np.random.Generator) -> Array:
-    """Principal directions of a wide table, by subspace iteration, scaled to a mean variance of 1."""
+    """Principal directions of a wide table, by subspace iteration, with a mean variance of 1."""
     scores = bulk.scores * bulk.emphasis
     axes = rng.normal(size=(scores.shape[1], min(MOST_AIMED + 16, scores.shape[1])))
     for _ in range(4):
@@ -123,7 +126,9 @@ def _leading_directions(bulk: _Bulk, rng: np.random.Generator) -> Array:
     latent = scores @ axes
     variances, turn = principal_axes(latent.T @ latent)
     # Many distinct clusters show as a cliff in the spectrum; everything above it is needed.
-    cliffs = (variances[:-1] > 2 * variances[1:]) & (variances[:-1] > 0.2 * np.mean(scores**2) * len(scores))
+    cliffs = (variances[:-1] > 2 * variances[1:]) & (
+        variances[:-1] > 0.2 * np.mean(scores**2) * len(scores)
+    )
     count = max([AIMED, *(np.flatnonzero(cliffs[:MOST_AIMED]) + 1)])
     basis = signed(axes @ turn[:, :count]) * bulk.emphasis[:, None]
     return basis / np.sqrt(variances[:count].mean() or 1)

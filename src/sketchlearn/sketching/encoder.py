@@ -50,10 +50,12 @@ class Encoder:
     @property
     def part_bytes(self) -> int:
         width, probe = len(self.columns), self.probe
-        return 16 * self.features.size + 8 * width * (5 + (width if probe is None else probe.shape[1]))
+        return 16 * self.features.size + 8 * width * (
+            5 + (width if probe is None else probe.shape[1])
+        )
 
     def shells(self, reach: Array) -> Array:
-        """The shell of each row, from its largest z-score. Among many columns, one is often large."""
+        """Each row's shell, from its largest z-score. Among many columns, one is often large."""
         inner = SHELL * np.sqrt(max(1, len(self.columns) / NARROW))
         shells = np.zeros(len(reach), np.int64)
         if self.origin != GIVEN and len(far := np.flatnonzero(reach >= inner)):
@@ -94,7 +96,9 @@ class Encoder:
         if (self.origin, self.features.describe()) != (other.origin, other.features.describe()):
             return "they use different kinds of features"
         mine, theirs = self.arrays(), other.arrays()
-        unequal = {n for n in mine | theirs if not np.array_equal(mine.get(n, ()), theirs.get(n, ()))}
+        unequal = {
+            n for n in mine | theirs if not np.array_equal(mine.get(n, ()), theirs.get(n, ()))
+        }
         if unequal & {"centre", "scale"}:
             return f"their centres and scales come from different {self.origin}"
         return "their frequencies differ, as they do with another seed" if unequal else None

@@ -55,7 +55,11 @@ def read(path: PathLike) -> Contents:
 
 
 def _packed(moments: Moments) -> Array:
-    return moments.scatter[np.triu_indices(len(moments.mean))] if moments.probe is None else moments.scatter
+    return (
+        moments.scatter[np.triu_indices(len(moments.mean))]
+        if moments.probe is None
+        else moments.scatter
+    )
 
 
 def _unpacked(stored: Array, width: int, probe: Array | None) -> Array:
@@ -72,7 +76,9 @@ def _encoder(header: Any, arrays: Arrays) -> Encoder:
     width, latent = len(columns), features.projection.width
     centre, scale = shaped(arrays["centre"], width), shaped(arrays["scale"], width)
     basis = shaped(arrays["basis"], width, latent) if "basis" in arrays else None
-    require(width <= limits.COLUMNS and (basis is not None or latent == width) and (scale > 0).all())
+    require(
+        width <= limits.COLUMNS and (basis is not None or latent == width) and (scale > 0).all()
+    )
     require(header["origin"] in (FROM_ROWS, FROM_BOUNDS, GIVEN))
     return Encoder(columns, centre, scale, basis, features, header["origin"])
 

@@ -62,7 +62,9 @@ class GrowingSketch:
                 earlier, accumulator = self.closed[:-1], Accumulator(last.encoder, self.by)
                 accumulator.add(last.parts, {})
             else:
-                encoder = calibrate(self.columns, sample, self.size, np.random.default_rng(self.seed))
+                encoder = calibrate(
+                    self.columns, sample, self.size, np.random.default_rng(self.seed)
+                )
                 earlier, accumulator = self.closed, Accumulator(encoder, self.by)
             accumulator.consume(blocks, self.threads)
         return [*earlier, accumulator.sketch()]

@@ -69,7 +69,9 @@ class Moments:
         step, share = other.mean - self.mean, sign * other.weight / weight
         probed = step if self.probe is None else step @ self.probe
         # Step from the heavier side, so that a light and distant one cannot round it away.
-        mean = self.mean + share * step if share <= 0.5 else other.mean - self.weight / weight * step
+        mean = (
+            self.mean + share * step if share <= 0.5 else other.mean - self.weight / weight * step
+        )
         return Moments(
             self.rows + sign * other.rows,
             weight,

@@ -64,8 +64,12 @@ def _remainder(whole: Part, part: Part, bounded: bool) -> Part | None:
     size = np.maximum(np.abs(all_.low), np.abs(all_.high))
     slack = 1e-9 * (all_.high - all_.low) + 1e-13 * size
     if some.rows == all_.rows:
-        same = np.isclose(some.weight, all_.weight) and (np.abs(some.mean - all_.mean) <= slack).all()
-        if not same or np.abs(sums).max() > KERNEL_ERROR * max(all_.weight, np.abs(whole.sums).max()):
+        same = (
+            np.isclose(some.weight, all_.weight) and (np.abs(some.mean - all_.mean) <= slack).all()
+        )
+        if not same or np.abs(sums).max() > KERNEL_ERROR * max(
+            all_.weight, np.abs(whole.sums).max()
+        ):
             raise _impossible("sums without any rows")
         return None
     if all_.weight - some.weight <= 1e-12 * all_.weight:
@@ -94,5 +98,6 @@ def _remainder(whole: Part, part: Part, bounded: bool) -> Part | None:
 
 def _impossible(result: str) -> InputError:
     return InputError(
-        f"cannot subtract: the second sketch's rows are not among the first's (it would leave {result})"
+        "cannot subtract: the second sketch's rows are not among the first's "
+        f"(it would leave {result})"
     )

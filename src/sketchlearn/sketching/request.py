@@ -86,7 +86,9 @@ def sketch(
         _opened(table)
     if features:
         encoder = given_encoder(table.selection.features, features)
-    group_column = table.selection.by or (None if by is None else str(getattr(by, "name", None) or "group"))
+    group_column = table.selection.by or (
+        None if by is None else str(getattr(by, "name", None) or "group")
+    )
     scan = Scan(table, group_column, missing == "drop", threads, progress)
     if encoder is None:
         return scan.calibrating(size, random_state)
@@ -101,6 +103,8 @@ def _columns_of(
     """The encoder's columns, unless the user asked for others."""
     own = set(encoder.columns)
     stems = {name.rpartition("[")[0] or name for name in own}
-    if (columns is not None and set(as_names(columns)) not in (own, stems)) or own & set(as_names(exclude)):
+    if (columns is not None and set(as_names(columns)) not in (own, stems)) or own & set(
+        as_names(exclude)
+    ):
         raise InputError(f"the encoder fixes the columns: {listing(encoder.columns, 20)}")
     return encoder.columns

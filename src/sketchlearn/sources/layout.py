@@ -121,7 +121,9 @@ class _Reading:
         )
         if self.width == 1 or not self.body:
             return 0, 0, 0
-        headed = any(len(row.cells) == self.width and not any(row.numbers) for row in self.rows[:20])
+        headed = any(
+            len(row.cells) == self.width and not any(row.numbers) for row in self.rows[:20]
+        )
         regular = len(self.body) >= 0.5 * sum(not row.is_comment for row in self.rows[20:])
         return 1 + regular, headed and self.delimiter != " ", digits
 
@@ -191,11 +193,19 @@ class _Reading:
             fullest = [row for row in plain or fitting if min(row.filled, self.width) == most]
             if self.delimiter == " " or not plain:
                 return fullest[-1]
-            return min(fullest, key=lambda row: any(row.numbers) and fullest[-1].line != row.line)
+            return min(fullest, key=lambda row: self._doubts(row, fullest[-1]))
         if first and (stated or self._numbers_are_names(first)):
             return first
         # A line that is neither title nor header is reported as ragged, with its number.
         return next((row for row in worded if not self._is_title(row)), None)
+
+    def _doubts(self, row: Record, last: Record) -> int:
+        """Signs that a line as full as the `last` one above the data is a title all the same."""
+        if row is last:
+            return 0
+        apart = row.last_line + 1 < last.line and not any(last.numbers)
+        prose = row.cells[-1].startswith(" ") and not last.cells[-1].startswith(" ")
+        return any(row.numbers) + apart + prose
 
     def _fits(self, row: Record) -> bool:
         names = self._cells(row)
@@ -228,7 +238,9 @@ class _Reading:
 
     def _numbers_are_names(self, row: Record) -> bool:
         """Whether a line of numbers is a header: 0, 1, 2 from pandas, years, wavelengths."""
-        cells = [cell.strip() for cell, number in zip(row.cells, row.numbers, strict=True) if number]
+        cells = [
+            cell.strip() for cell, number in zip(row.cells, row.numbers, strict=True) if number
+        ]
         later = [other for other in self.body if other is not row]
         if len(cells) < 2 or not later:
             return False

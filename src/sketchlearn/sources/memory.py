@@ -61,7 +61,9 @@ def _mapped(path: Path) -> Array:
     try:
         return np.load(path, mmap_mode="r", allow_pickle=False)
     except Exception as error:  # NumPy's header parser raises many kinds
-        raise InputError(f"{path} is damaged, cut short or not an array of numbers: {error}") from None
+        raise InputError(
+            f"{path} is damaged, cut short or not an array of numbers: {error}"
+        ) from None
 
 
 def _as_table(data: Any, name: str) -> Any:
@@ -148,8 +150,7 @@ class ArrayPiece(Slice):
             rows = rows.toarray() if hasattr(rows, "toarray") else rows
             # Always a copy, since a stream may refill its buffer.
             values = np.ma.filled(rows.astype(np.float64, order="F"), np.nan)
-            empty = np.isnan(values[:, 0])
-            empty = empty & np.isnan(values).all(axis=1) if empty.any() else None
+            empty: Any = np.isnan(values).all(axis=1) if np.isnan(values[:, 0]).any() else None
             weights = labels = None
             try:
                 if binding.weights:
@@ -211,10 +212,10 @@ class IterablePiece(Piece):
     def _split(self, items: Iterable[Any]) -> Iterator[Piece]:
         for number, item in enumerate(items, 1):
             name = f"block {number}"
-            if isinstance(item, np.ndarray | list | tuple) and len(item) == 0:
-                continue
-            if isinstance(item, np.ndarray | list | tuple) and np.ndim(item[0]) == 0:
-                if not getattr(getattr(item, "dtype", None), "names", None):
+            if isinstance(item, np.ndarray | list | tuple):
+                if len(item) == 0:
+                    continue
+                if np.ndim(item[0]) == 0 and not isinstance(item[0], np.void):  # not a record
                     raise InputError(f"{name} is flat; give each block both rows and columns")
             yield from memory_pieces(item, name, pieces=1)
 

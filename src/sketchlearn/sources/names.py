@@ -44,7 +44,9 @@ def find(wanted: Sequence[str], available: Iterable[str], where: str) -> list[st
             lacking.append(name)
     if lacking:
         noun = "column" if len(lacking) == 1 else "columns"
-        raise InputError(f"{where} lacks {noun} {listing(lacking)}; it has {listing(available, 20)}")
+        raise InputError(
+            f"{where} lacks {noun} {listing(lacking)}; it has {listing(available, 20)}"
+        )
     return found
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import SupportsInt
 
 import numpy as np
 import pyarrow as pa
@@ -57,7 +58,7 @@ def is_number(cell: str) -> bool:
 class CellError(Exception):
     """A cell that cannot be read. The reader that catches this knows its line or row."""
 
-    def __init__(self, column: str, index: int, problem: str) -> None:
+    def __init__(self, column: str, index: SupportsInt, problem: str) -> None:
         self.column, self.index, self.problem = column, int(index), problem
 
 
@@ -156,6 +157,8 @@ class Notation:
 
     def _learn(self, column: str, scan: _Scan) -> None:
         point, comma = scan.with_point, scan.with_comma
-        found = {mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+        found = {
+            mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()
+        }
         self.marks[column] |= found
         self.all_marks |= found

@@ -17,7 +17,7 @@ TABLES = (*PARQUET, ".npy", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 def find_files(patterns: Iterable[PathLike], notes: list[str]) -> list[Path | None]:
     """Each file once, in the order given. None stands for standard input."""
     files: dict[str, Path | None] = {}
-    for pattern in map(os.fspath, patterns):
+    for pattern in (os.fspath(pattern) for pattern in patterns):
         for path in [None] if pattern == "-" else _expand(os.path.expanduser(pattern), notes):
             key = os.path.realpath(path) if path else "-"
             if key in files:
@@ -36,7 +36,9 @@ def _expand(pattern: str, notes: list[str]) -> list[Path]:
             paths = [path for path in paths if not path.is_dir()]
     if not paths:
         raise InputError(f"no file matches {pattern}")
-    return [file for path in paths for file in (_in_folder(path, notes) if path.is_dir() else [path])]
+    return [
+        file for path in paths for file in (_in_folder(path, notes) if path.is_dir() else [path])
+    ]
 
 
 def _is_marker(name: str) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from sketchlearn.errors import InputError, listing
 from sketchlearn.files import PathLike
 from sketchlearn.sources import memory, names
-from sketchlearn.sources.blocks import Block, Piece, ReadOptions, Selection
+from sketchlearn.sources.blocks import Block, Piece, ReadOptions
 from sketchlearn.sources.columns import check_weights, labels
 from sketchlearn.sources.numbers import CellError
 from sketchlearn.sources.paths import file_pieces, find_files
@@ -146,7 +146,10 @@ class Table:
         for name, given in (("sample_weight", weights), ("by", by)):
             if given is None:
                 continue
-            if not all(isinstance(piece, memory.Slice) for piece in self.pieces) or len(self.files) > 1:
+            if (
+                not all(isinstance(piece, memory.Slice) for piece in self.pieces)
+                or len(self.files) > 1
+            ):
                 raise InputError(f"for files and streams, {name} must name a column")
             rows = sum(int(piece.extent or 0) for piece in self.pieces)
             if np.shape(given) != (rows,):
@@ -177,7 +180,9 @@ def as_names(columns: Iterable[Any]) -> list[str]:
 
 def _checked(options: ReadOptions) -> ReadOptions:
     delimiter = {"\\t": "\t", "tab": "\t"}.get(options.delimiter or "", options.delimiter)
-    if delimiter is not None and (len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'):
+    if delimiter is not None and (
+        len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
+    ):
         raise InputError(f"the delimiter must be one character, not {delimiter!r}")
     if options.decimal not in (None, ".", ","):
         raise InputError(f"the decimal mark must be . or , and not {options.decimal!r}")

@@ -182,7 +182,9 @@ class _Reader:
                 pyarrow.csv.ParseOptions(
                     delimiter=layout.delimiter,
                     newlines_in_values=True,
-                    invalid_row_handler=lambda row: "skip" if self._is_filler(row.text) else "error",
+                    invalid_row_handler=lambda row: (
+                        "skip" if self._is_filler(row.text) else "error"
+                    ),
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
@@ -220,12 +222,13 @@ class _Reader:
             if len(row.cells) != width:
                 return InputError(
                     f"{self.where}, line {line + row.line - 1}: this row has "
-                    f"{counted(len(row.cells), 'cell')}, and the table has {counted(width, 'column')}"
+                    f"{counted(len(row.cells), 'cell')}, and the table has "
+                    f"{counted(width, 'column')}"
                 )
         return InputError(f"{self.where}, below line {line}: {' '.join(str(error).split())[:200]}")
 
     def _without_total(self, chunk: str) -> tuple[str, bool]:
-        """Look for the word Total in the last row. Where a number belongs, it settles the matter."""
+        """Look for the word Total in the last row. Where a number belongs, that settles it."""
         delimiter, names = self.layout.delimiter, self.layout.names
         start = chunk.rstrip(f"\n \t{delimiter}").rfind("\n") + 1
         foot, end, below = chunk[start:].partition("\n")

@@ -7,7 +7,8 @@ import numpy as np
 from sketchlearn.arrays import Array
 
 _WORD = re.compile(
-    r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt(summe)?|totale|totaal|suma|somme|итого|合计|合計)\W*"
+    r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt(summe)?|totale|totaal"
+    r"|suma|somme|итого|合计|合計)\W*"
 )
 
 

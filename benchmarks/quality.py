@@ -1,0 +1,98 @@
+"""Models from default sketches, against scikit-learn on all the rows."""
+
+import os
+import time
+
+import numpy as np
+import pandas as pd
+from common import (
+    CLUSTERS,
+    SCRATCH,
+    available,
+    best_cost,
+    cost,
+    heading,
+    remembered,
+    row,
+    run,
+    span,
+    spread,
+)
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.mixture import GaussianMixture
+
+import sketchlearn as sl
+
+SEEDS = range(int(os.environ.get("BENCH_SEEDS", 5)))
+
+
+def _clusters(name, source, rows, count):
+    ratios, seconds, good = {False: [], True: []}, [], 0
+    for seed in SEEDS:
+        sketch = sl.sketch(source, random_state=seed)
+        for standardize, found in ratios.items():
+            start = time.process_time()
+            model = sl.KMeans(count, standardize=standardize, random_state=seed).fit_sketch(sketch)
+            seconds.append(time.process_time() - start)
+            scale = spread(rows) if standardize else 1.0
+            found.append(cost(rows, model.cluster_centers_, scale) / best_cost(rows, count, scale))
+            good += model.verdict_ == "good"
+    sketch.save(path := SCRATCH / "quality.sketch")
+    verdicts, size = f"{good} of {len(seconds)}", path.stat().st_size // 1000
+    row(name, count, *map(span, ratios.values()), verdicts, f"{np.median(seconds):.1f}", size)
+
+
+def kmeans():
+    columns = ("Table", "K", "Raw", "Standardised", "Good", "CPU s to fit", "kB")
+    heading("K-means cost over KMeans(n_init=10)", *columns)
+    for name, rows, _ in available(CLUSTERS):
+        _clusters(name, rows, rows, CLUSTERS[name])
+    for _, rows, _ in available(["flights"]):
+        rows = rows[rows[:, -1].argsort()]
+        pd.DataFrame(rows).add_prefix("c").to_csv(path := SCRATCH / "sorted.csv.gz", index=False)
+        _clusters("flights, sorted .csv.gz", path, rows, 10)
+    for name, rows, _ in available(["fashion784"]):
+        _clusters(name, rows, rows, 10)
+
+
+@remembered
+def _em_score(rows, count, kind):
+    return GaussianMixture(count, covariance_type=kind, random_state=0).fit(rows).score(rows)
+
+
+def mixtures():
+    heading("Share of EM's gain over one Gaussian, K = 8", "Table", "Diagonal", "Full", "Good")
+    for name, rows, _ in available(["california", "fashion10", "astronaut", "flights"]):
+        rows = (rows - rows.mean(axis=0)) / spread(rows)
+        shares, good = {"diag": [], "full": []}, 0
+        for seed in SEEDS:
+            sketch = sl.sketch(rows, random_state=seed)
+            for kind, found in shares.items():
+                model = sl.GaussianMixture(8, covariance_type=kind, random_state=seed)
+                score, single = model.fit_sketch(sketch).score(rows), _em_score(rows, 1, kind)
+                found.append((score - single) / (_em_score(rows, 8, kind) - single))
+                good += model.verdict_ == "good"
+        row(name, *(span(found, ".1%") for found in shares.values()), f"{good} of {2 * len(SEEDS)}")
+
+
+def prediction():
+    heading("Held-out accuracy or R²", "Table", "From the sketch", "Linear, on the rows", "Good")
+
+    def compare(name, ours, peer, rows, targets, split):
+        train, test = (rows[:split], targets[:split]), (rows[split:], targets[split:])
+        models = [ours(seed).fit(*train) for seed in SEEDS]
+        good = f"{sum(model.verdict_ == 'good' for model in models)} of {len(models)}"
+        row(name, span([m.score(*test) for m in models]), peer.fit(*train).score(*test), good)
+
+    for name, rows, labels in available(["fashion10", "letter"]):
+        rows, split = rows / spread(rows), {"fashion10": 60_000, "letter": 16_000}[name]
+        peer = LogisticRegression(max_iter=2000)
+        compare(name, lambda seed: sl.Classifier(random_state=seed), peer, rows, labels, split)
+    for name, rows, _ in available(["california"]):
+        rows = np.random.default_rng(0).permutation(rows)
+        ours = lambda seed: sl.Regressor("mixture", random_state=seed)  # noqa: E731
+        compare(name, ours, LinearRegression(), rows[:, :-1], rows[:, -1], 16_000)
+
+
+if __name__ == "__main__":
+    run(kmeans, mixtures, prediction)

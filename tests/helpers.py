@@ -1,0 +1,54 @@
+"""Data with known answers, and oracles that share no code with the package."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import cdist
+from sklearn.cluster import KMeans
+
+ROOT = Path(__file__).parent.parent
+FLIGHTS = ROOT / "examples" / "data" / "flights.csv.gz"
+COMMAND = [sys.executable, "-m", "sketchlearn"]
+
+
+def blobs(rows=3000, width=3, count=4, seed=0, gap=8.0):
+    """Unit Gaussians whose centres are at least `gap` apart: rows, labels and centres."""
+    rng = np.random.default_rng(seed)
+    centres = rng.normal(size=(count, width))
+    centres *= gap / (cdist(centres, centres) + 1e9 * np.eye(count)).min()
+    labels = rng.integers(count, size=rows)
+    return centres[labels] + rng.normal(size=(rows, width)), labels, centres
+
+
+def frame(rows, names="abcdefgh"):
+    return pd.DataFrame(rows, columns=list(names)[: rows.shape[1]])
+
+
+def cost(rows, centres):
+    return cdist(rows, centres, "sqeuclidean").min(axis=1).mean()
+
+
+def cost_ratio(rows, centres):
+    lloyd = KMeans(len(centres), n_init=10, random_state=0).fit(rows).cluster_centers_
+    return cost(rows, centres) / cost(rows, lloyd)
+
+
+def farthest(found, wanted):
+    """How far the worst-served wanted point is from any found one."""
+    return cdist(wanted, found).min(axis=1).max()
+
+
+def assert_same_sketch(first, second):
+    assert (first.n_rows, first.columns) == (second.n_rows, second.columns)
+    np.testing.assert_allclose(first.values, second.values, atol=1e-6)
+    np.testing.assert_allclose(first.mean, second.mean, rtol=1e-10, atol=1e-10)
+    np.testing.assert_allclose(first.covariance, second.covariance, rtol=1e-8, atol=1e-10)
+
+
+def spawn(*arguments, **options):
+    """Run the command in a process of its own."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 200} | options
+    return subprocess.run([*COMMAND, *map(str, arguments)], **options)
