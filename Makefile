@@ -2,12 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 KERNELS := src/sketchlearn/kernels
 
-.PHONY: demo test
+.PHONY: bench demo gallery test
 
-demo: .venv/core
+demo: .venv/plot
 	mkdir -p build
 	$(BIN)/sketchlearn sketch examples/data/flights.csv.gz -o build/flights.sketch
 	$(BIN)/sketchlearn fit kmeans build/flights.sketch -k 6 --standardize -o build/clusters.json
+	$(BIN)/sketchlearn report build/flights.sketch -k 6 -o build/flights.html
 
 test: .venv/test .venv/kernels
 	$(BIN)/ruff check .
@@ -15,15 +16,19 @@ test: .venv/test .venv/kernels
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
 
+gallery: .venv/test
+	$(BIN)/python examples/gallery.py
+
+bench: .venv/bench
+	for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do \
+		$(BIN)/python $$script || exit; \
+	done
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
-.venv/core: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e .
-	touch $@
-
-.venv/test: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[test]"
+.venv/plot .venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e ".[$*]"
 	touch $@
 
 # Numba's cache does not notice a change to a callee in another file.

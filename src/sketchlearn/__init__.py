@@ -4,12 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sketchlearn import features
+    from sketchlearn import features, guarantees, metrics, reduction, report, sensing
     from sketchlearn.errors import InputError
     from sketchlearn.estimators.classifier import Classifier
     from sketchlearn.estimators.kmeans import KMeans
     from sketchlearn.estimators.mixture import GaussianMixture
+    from sketchlearn.estimators.network import GenerativeNetwork
     from sketchlearn.estimators.pca import PCA
+    from sketchlearn.estimators.projection import RandomProjection
     from sketchlearn.estimators.regressor import Regressor
     from sketchlearn.learning.comparison import compare
     from sketchlearn.learning.synthesis import sample
@@ -21,14 +23,21 @@ __all__ = [
     "PCA",
     "Classifier",
     "GaussianMixture",
+    "GenerativeNetwork",
     "InputError",
     "KMeans",
+    "RandomProjection",
     "Regressor",
     "Sketch",
     "compare",
     "features",
+    "guarantees",
     "load",
+    "metrics",
+    "reduction",
+    "report",
     "sample",
+    "sensing",
     "sketch",
 ]
 
@@ -36,14 +45,16 @@ __all__ = [
 _HOMES = {
     "Classifier": "estimators.classifier",
     "GaussianMixture": "estimators.mixture",
+    "GenerativeNetwork": "estimators.network",
     "InputError": "errors",
-    "PCA": "estimators.pca",
-    "Regressor": "estimators.regressor",
-    "compare": "learning.comparison",
-    "sample": "learning.synthesis",
     "KMeans": "estimators.kmeans",
+    "PCA": "estimators.pca",
+    "RandomProjection": "estimators.projection",
+    "Regressor": "estimators.regressor",
     "Sketch": "sketching.sketch",
+    "compare": "learning.comparison",
     "load": "sketching.sketch",
+    "sample": "learning.synthesis",
     "sketch": "sketching.request",
 }
 

@@ -1,5 +1,6 @@
 """What every layer needs to say about arrays and random numbers."""
 
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,3 +46,20 @@ def signed(axes: Array) -> Array:
 def or_one(scale: Array) -> Array:
     """Scales that are safe to divide by: 1 where there is no spread."""
     return np.where(scale > 0, scale, 1.0)
+
+
+def as_rows(values: Any, what: str) -> Array:
+    """A finite float64 matrix with at least one row. A vector is one column."""
+    rows = np.asarray(values)
+    if rows.dtype.kind not in "biuf" or rows.ndim not in (1, 2) or rows.size == 0:
+        raise InputError(f"{what} must be a table of real numbers, not {rows.dtype} {rows.shape}")
+    if not np.isfinite(rows).all():
+        raise InputError(f"{what} must be finite, with no NaN")
+    return rows.astype(np.float64, copy=False).reshape(len(rows), -1)
+
+
+def check_positive(value: Any, what: str, below: float = np.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < below:
+        wanted = "a positive number" if below == np.inf else f"between 0 and {below:g}"
+        raise InputError(f"{what} must be {wanted}, not {value!r}")
+    return float(value)

@@ -1,6 +1,8 @@
 """The one error that means "your input cannot be used", and helpers that word it."""
 
 from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -17,3 +19,13 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 def counted(count: int, noun: str) -> str:
     """Write a count with its noun: "1 row", "1,200 rows"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def need(module: str, extra: str, purpose: str) -> Any:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{purpose} needs the {extra} extra: in the source folder, pip install '.[{extra}]'"
+        ) from None

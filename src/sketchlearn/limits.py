@@ -11,6 +11,8 @@ COMPONENTS = 1_000  # clusters or mixture components
 THREADS = 1_024
 ARRAY_BYTES = 1 << 31  # a sketch, a model or a random matrix, in memory
 COVARIANCE_WIDTH = 2_048  # wider sketches keep variances and a slice of the covariance
+PRIVATE_COLUMNS = 256
+SIGNAL = 1 << 26  # pixels of an image, or samples of a sound
 MAGNITUDE = 1e100  # anything larger counts as infinite, so that sums of squares never overflow
 
 

@@ -44,7 +44,7 @@ SAVED = {
     "pandas index": ",p,q\n0,1.25,7\n1,2.5,80\n2,-3.75,900\n",
     "R row names": '"p","q"\n"1",1.25,7\n"2",2.5,80\n"3",-3.75,900\n',
     "trailing comma": "p,q\n1.25,7,\n2.5,80,\n-3.75,900,\n",
-    "text and dates": 'day,p,who,q\n31/01/2026,1.25,"a,\nb",7\n2026-02-01,2.5,#1,80\n1 Mar,-3.75,5" nail,900\n',
+    "text and dates": 'day,p,who,q\n31/01/26,1.25,"a,\nb",7\n2026-02,2.5,#1,80\nMay,-3.75,5",900\n',
     "accounting": "p,q\n$1.25,7\n$2.50,80\n($3.75),900\n",
     "total": "who,p,q\na,1.25,7\nb,2.5,80\nc,-3.75,900\nTotal,0,987\n",
     "cp1252 text": "p,city,q\n1.25,Zürich,7\n2.5,Genève,80\n-3.75,Bern,900\n".encode("cp1252"),

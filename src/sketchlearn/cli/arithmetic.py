@@ -12,15 +12,18 @@ from sketchlearn.files import check_output
 @click.argument("paths", metavar="SKETCH...", nargs=-1, required=True)
 @options.output("Where to write the total. It may be the first sketch, to keep a running total.")
 @click.option("--allow-repeats", is_flag=True, help="Add sketches even if their rows are the same.")
+@options.disjoint
 @options.as_json
-def merge(paths: tuple[str, ...], output: str, allow_repeats: bool, as_json: bool) -> None:
+def merge(
+    paths: tuple[str, ...], output: str, allow_repeats: bool, disjoint: bool, as_json: bool
+) -> None:
     """Add sketches that share an encoder."""
     check_output(output, paths[1:])
     total = options.load_sketch(paths[0])
     for path in paths[1:]:
         sketch = options.load_sketch(path)
         try:
-            total = total.merge(sketch, allow_repeats=allow_repeats)
+            total = total.merge(sketch, allow_repeats=allow_repeats, disjoint=disjoint)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     total.save(output)

@@ -20,11 +20,7 @@ def compare(first: str, second: str, group: str | None, seed: int, as_json: bool
     from sketchlearn.learning.comparison import compare
 
     result = compare(*sketches, random_state=seed)
-    lines = [
-        f"{'Changed' if result.changed else 'No change beyond sampling noise'}: distance "
-        f"{result.distance:.4f}, against {result.noise:.4f} from noise "
-        f"(p ≤ {max(result.p_value, 1e-12):.2g})"
-    ]
+    lines = [str(result)]
     if result.changed:
         rows = [
             [

@@ -48,6 +48,12 @@ _clusters = click.option(
     metavar="K",
     help="A number, or a range such as 2..20.",
 )
+_decoder = click.option(
+    "--decoder",
+    type=click.Choice(["density", "clomp", "clompr", "descent"]),
+    default="density",
+    help="Default: density.",
+)
 _standardize = click.option("--standardize", is_flag=True, help="Work in z-scores.")
 
 
@@ -84,19 +90,23 @@ class Job:
         show(self.as_json, result, [*lines, "", f"Verdict: {model.verdict}"])
 
     def choose(
-        self, counts: range, fit_one: Callable[[Any, int], Any], view: "tables.ClusterView"
+        self,
+        counts: range,
+        decoder: str,
+        fit_one: Callable[[Any, int], Any],
+        view: "tables.ClusterView",
     ) -> None:
         """Fit each K to one density, and finish with the one that the table suggests."""
-        from sketchlearn.learning.density import components_for, decode_density
+        from sketchlearn.learning.clusters import Decoding
         from sketchlearn.learning.kmeans import shortfall
         from sketchlearn.progress import progress_bar
 
         with progress_bar("Fitting") as advance:
-            density = decode_density([self.sketch], components_for(counts[-1]), self.rng)
+            decoding = Decoding([self.sketch], counts[-1], decoder, self.rng)
             models: list[Any] = []
             for count in counts:
                 advance(len(models) / len(counts), f"K = {count}")
-                models.append(fit_one(density, count))
+                models.append(fit_one(decoding, count))
         choices = [
             {"k": k, **view.scores(m), "verdict": m.verdict.word}
             for k, m in zip(counts, models, strict=True)
@@ -125,34 +135,28 @@ def fit() -> None:
 
 @fit.command()
 @_clusters
+@_decoder
 @_standardize
 @_common
-def kmeans(counts: range, standardize: bool, **common: Any) -> None:
+def kmeans(counts: range, decoder: str, standardize: bool, **common: Any) -> None:
     """K-means. The centres are in the table's units, with or without --standardize."""
     job = Job(**common)
-    from sketchlearn.learning.kmeans import fit_kmeans
-
     view = tables.KMeansView(job.sketch)
-    job.choose(
-        counts, lambda density, count: fit_kmeans(density, count, standardize, job.rng), view
-    )
+    job.choose(counts, decoder, lambda decoding, count: decoding.kmeans(count, standardize), view)
 
 
 @fit.command()
 @_clusters
+@_decoder
 @click.option(
     "--covariance", type=click.Choice(["full", "diag", "spherical", "tied"]), default="full"
 )
 @_common
-def gmm(counts: range, covariance: str, **common: Any) -> None:
+def gmm(counts: range, decoder: str, covariance: str, **common: Any) -> None:
     """A mixture of Gaussians."""
     job = Job(**common)
-    from sketchlearn.learning.mixture import fit_mixture
-
     view = tables.MixtureView(job.sketch)
-    job.choose(
-        counts, lambda density, count: fit_mixture(density, count, covariance, job.rng), view
-    )
+    job.choose(counts, decoder, lambda decoding, count: decoding.mixture(count, covariance), view)
 
 
 @fit.command()
@@ -162,9 +166,9 @@ def gmm(counts: range, covariance: str, **common: Any) -> None:
 def pca(count: int | None, standardize: bool, **common: Any) -> None:
     """Principal components."""
     job = Job(**common)
-    from sketchlearn.learning.linear import fit_pca
+    from sketchlearn.learning.pca import fit_pca
 
-    model = fit_pca(job.sketch.encoder.columns, job.sketch.moments, count, standardize)
+    model = fit_pca([job.sketch], count, standardize, job.rng)
     job.finish(model, tables.components(model))
 
 

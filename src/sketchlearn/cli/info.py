@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sketchlearn.cli import options
-from sketchlearn.cli.output import number, show, table
+from sketchlearn.cli.output import show, table
+from sketchlearn.display import number
 from sketchlearn.errors import counted
+from sketchlearn.sketching.private.budget import Privacy, statement
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch
 
 
-def facts(sketch: "Sketch") -> dict[str, Any]:
+def facts(sketch: "Sketch", privacy: Privacy | None) -> dict[str, Any]:
     names = ("mean", "std", "min", "max")
     vectors: dict[str, Any] = dict.fromkeys(names)
     if sketch.parts:
@@ -25,21 +27,28 @@ def facts(sketch: "Sketch") -> dict[str, Any]:
         groups[part.group] += part.moments.rows
     return {
         "rows": sketch.n_rows,
-        "dropped_rows": sketch.dropped_rows,
+        "dropped_rows": None if privacy else sketch.dropped_rows,
         "weight": sketch.weight,
         "columns": sketch.columns,
         **vectors,
         "size": sketch.size,
         "by": sketch.by,
         "groups": groups,
-        "privacy": None,
+        "privacy": privacy
+        and {
+            "epsilon": privacy.epsilon,
+            "delta": privacy.delta,
+            "unit": "row",
+            "releases": len(privacy.releases),
+        },
     }
 
 
 def headline(sketch: "Sketch", path: str) -> list[str]:
+    about = "about " if sketch.privacy else ""
     groups = f" in {counted(len(sketch.groups), 'group')} by {sketch.by}" if sketch.by else ""
     lines = [
-        f"{path}: {counted(sketch.n_rows, 'row')} × {counted(len(sketch.columns), 'column')}"
+        f"{path}: {about}{counted(sketch.n_rows, 'row')} × {counted(len(sketch.columns), 'column')}"
         f"{groups}, {counted(sketch.size, 'feature')}, {os.path.getsize(path) / 1000:,.0f} kB"
     ]
     if sketch.dropped_rows:
@@ -50,16 +59,21 @@ def headline(sketch: "Sketch", path: str) -> list[str]:
 
 
 def show_written(sketch: "Sketch", path: str, as_json: bool, more: dict[str, Any]) -> None:
-    show(as_json, {"output": path, **facts(sketch), **more}, headline(sketch, path))
+    lines = headline(sketch, path) + [statement(sketch.privacy)] * (
+        sketch.encoder.bounds is not None
+    )
+    show(as_json, {"output": path, **facts(sketch, sketch.privacy), **more}, lines)
 
 
 @click.command()
 @options.sketch_file
+@options.disjoint
 @options.as_json
-def info(path: str, as_json: bool) -> None:
+def info(path: str, disjoint: bool, as_json: bool) -> None:
     """Describe a sketch."""
     sketch = options.load_sketch(path)
-    found, lines = facts(sketch), headline(sketch, path)
+    privacy = sketch.privacy.if_disjoint() if disjoint and sketch.privacy else sketch.privacy
+    found, lines = facts(sketch, privacy), headline(sketch, path)
     if sketch.parts:
         keys = ("mean", "std", "min", "max")
         rows = [
@@ -72,8 +86,4 @@ def info(path: str, as_json: bool) -> None:
             "",
             *table([sketch.by, "rows"], [[g, f"{n:,}"] for g, n in found["groups"].items()]),
         ]
-    lines += [
-        "",
-        "This sketch is not private: it holds exact moments and ranges, and can reveal rows.",
-    ]
-    show(as_json, found, lines)
+    show(as_json, found, [*lines, "", statement(privacy)])

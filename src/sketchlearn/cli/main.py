@@ -10,7 +10,21 @@ from typing import NoReturn
 import click
 
 from sketchlearn import __version__
-from sketchlearn.cli import arithmetic, compare, fit, info, predict, sample, sketch
+from sketchlearn.cli import (
+    arithmetic,
+    bound,
+    compare,
+    compress,
+    fit,
+    info,
+    measure,
+    predict,
+    recover,
+    reduce,
+    report,
+    sample,
+    sketch,
+)
 from sketchlearn.cli.output import say
 from sketchlearn.errors import InputError
 
@@ -32,6 +46,12 @@ for _command in (
     predict.predict,
     sample.sample,
     compare.compare,
+    report.report,
+    measure.measure,
+    recover.recover,
+    compress.compress,
+    reduce.reduce,
+    bound.bound,
 ):
     cli.add_command(_command)
 

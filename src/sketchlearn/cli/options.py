@@ -46,6 +46,9 @@ sketch_file = click.argument("path", metavar="SKETCH")
 seed = click.option("--seed", type=click.IntRange(0), default=0, help="Seed for random choices.")
 group = click.option("--group", metavar="VALUE", help="Use one group of a sketch made with --by.")
 force = click.option("--force", is_flag=True, help="Write the result despite a poor verdict.")
+disjoint = click.option(
+    "--disjoint", is_flag=True, help="No row is in two private sketches, so budgets need not add."
+)
 columns = click.option("--columns", callback=names, metavar="A,B", help="Use only these columns.")
 exclude = click.option(
     "--exclude", callback=names, default="", metavar="A,B", help="Leave these columns out."

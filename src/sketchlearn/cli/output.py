@@ -23,20 +23,10 @@ def say(message: str) -> None:
 
 def show(as_json: bool, result: dict[str, Any], lines: Iterable[str]) -> None:
     if as_json:
-        click.echo(json.dumps(result, allow_nan=False))
+        # JSON has no infinity, which is what a perfect recovery's PSNR is.
+        click.echo(json.dumps(json.loads(json.dumps(result), parse_constant=lambda _: None)))
     else:
         click.echo("\n".join(map(plain, lines)))
-
-
-def number(value: float, spread: float = 0.0) -> str:
-    """Four significant digits, or as many more as it takes to show differences of `spread`."""
-    size = max(abs(value), spread)
-    step = min(spread or size, size)
-    if size == 0 or not 1e-4 <= step <= size < 1e15:
-        digits = 4 if step == 0 else min(4 + len(str(int(size / step))) - 1, 16)
-        return f"{value:.{digits}g}"
-    decimals = max(0, 2 - int(f"{step:e}".partition("e")[2]) + (not spread))
-    return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], most: int = 40) -> list[str]:

@@ -71,7 +71,10 @@ def write_rows(
     def batches() -> Iterator[Any]:
         for block in table.blocks():
             absent: Any = ~usable(block.values).all(axis=1)
-            yield batch_of(names, apply(np.where(absent[:, None], 0, block.values)), absent)
+            complete = apply(block.values[~absent] if absent.any() else block.values)
+            places = np.maximum(np.cumsum(~absent) - 1, 0)
+            columns = (c[places] if len(c) else np.empty(len(block), c.dtype) for c in complete)
+            yield batch_of(names, columns, absent)
             counts["rows"] += len(block)
             counts["unscored_rows"] += int(absent.sum())
             advance(block.done, counted(counts["rows"], "row"))

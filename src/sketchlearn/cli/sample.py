@@ -14,12 +14,25 @@ from sketchlearn.cli.predict import finish_rows
 @options.sketch_file
 @click.option("-n", "count", type=click.IntRange(1), required=True, help="How many rows.")
 @options.output("A CSV, TSV, Parquet or .npy file, or - for standard output.")
+@click.option(
+    "--model",
+    type=click.Choice(["density", "network"]),
+    default="density",
+    help="What draws the rows.",
+)
 @options.group
 @options.seed
 @options.force
 @options.as_json
 def sample(
-    path: str, count: int, output: str, group: str | None, seed: int, force: bool, as_json: bool
+    path: str,
+    count: int,
+    output: str,
+    model: str,
+    group: str | None,
+    seed: int,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Write synthetic rows that resemble the sketched ones."""
     options.check_table_output(output, [path], as_json)
@@ -31,7 +44,7 @@ def sample(
     from sketchlearn.sources.writer import batch_of, write_table
 
     rng, moments = np.random.default_rng(seed), sketch.moments
-    source = Synthesiser.of(sketch, rng)
+    source = Synthesiser.of(sketch, model, rng)
     check_verdict(source.verdict, force, "no sample was written")
     integers = moments.whole & (np.maximum(-moments.low, moments.high) < 2**63)
     labelled = sketch.by is not None and sketch.by not in sketch.columns

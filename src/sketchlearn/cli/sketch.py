@@ -25,6 +25,16 @@ from sketchlearn.cli.info import show_written
     help="What to do if over a tenth of the rows have a missing value. Default: stop.",
 )
 @click.option("--threads", type=int, metavar="N", help="Default: one for each core.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Default: cpu.")
+@click.option("--scheduler", metavar="ADDRESS", help="Spread the files over this Dask cluster.")
+@click.option(
+    "--bounds", metavar="FILE", help='JSON, {"column": [low, high]}, to draw the encoder from.'
+)
+@click.option("--epsilon", type=float, metavar="E", help="Make the sketch private. Needs --bounds.")
+@click.option(
+    "--delta", type=float, default=0.0, metavar="D", help="Allows far less noise. Try 1e-6."
+)
+@click.option("--groups", callback=options.names, metavar="A,B", help="The public values of --by.")
 @options.text_layout
 @options.as_json
 def sketch(
@@ -44,7 +54,7 @@ def sketch(
     from sketchlearn.sketching.request import sketch
     from sketchlearn.sources.table import Table
 
-    check_output(output, filter(None, [rest["like"]]))
+    check_output(output, filter(None, [rest["like"], rest["bounds"]]))
     tables: list[Table] = []
 
     def opened(table: Table) -> None:

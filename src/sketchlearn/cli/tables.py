@@ -5,16 +5,13 @@ import shutil
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
-from sketchlearn.cli.output import number, table
+from sketchlearn.cli.output import table
+from sketchlearn.display import number, share
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch
 
 BIC_ROWS = 5_000  # a density is only as exact as a sample of about this size
-
-
-def _share(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 else f"{100 * share:.2g}%"
 
 
 class ClusterView(ABC):
@@ -39,12 +36,10 @@ class ClusterView(ABC):
     def lines(self, model: Any) -> list[str]:
         """One line for each cluster or, if that is too wide, for each column."""
         weights, centres = self.clusters(model)
-        spreads = (
-            max(self.sketch.parts, key=lambda part: part.moments.weight).moments.variance ** 0.5
-        )
+        spreads = self.sketch.typical_spread
         rows = [["cluster", "share", *model.columns]]
         for k, (weight, centre) in enumerate(zip(weights, centres, strict=True)):
-            rows.append([str(k), _share(weight), *map(number, centre.tolist(), spreads.tolist())])
+            rows.append([str(k), share(weight), *map(number, centre.tolist(), spreads.tolist())])
         lines = table(rows[0], rows[1:], most=len(rows))
         if len(lines[0]) > shutil.get_terminal_size((100, 24)).columns:
             head, *rest = zip(*rows, strict=True)
@@ -57,11 +52,7 @@ class KMeansView(ClusterView):
         return model.weights, model.centers
 
     def scores(self, model: Any) -> dict[str, float]:
-        total = float((self.sketch.variance / model.scale**2).sum())
-        explained = max(1 - model.cost / total, 0) if total else 1.0
-        # Calinski and Harabasz's index, without its factor of n − K
-        ratio = explained / max(len(model.centers) - 1, 1) / max(1 - explained, 1e-12)
-        return {"cost": model.cost, "explained": explained, "variance_ratio": ratio}
+        return {name: getattr(model, name) for name in ("cost", "explained", "variance_ratio")}
 
     def merit(self, scores: dict[str, Any]) -> float:
         return scores["variance_ratio"]
@@ -96,7 +87,7 @@ def components(model: Any) -> list[str]:
             f"{axis[j]:+.2f} {model.columns[j]}" for j in (-abs(axis)).argsort()[:3]
         )
         rows.append(
-            [name, number(variance), _share(variance / (model.total_variance or 1)), leading]
+            [name, number(variance), share(variance / (model.total_variance or 1)), leading]
         )
     return table(["component", "variance", "share", "largest loadings"], rows)
 
@@ -104,7 +95,7 @@ def components(model: Any) -> list[str]:
 def classes(model: Any) -> list[str]:
     rows = zip(
         model.classes,
-        map(_share, model.priors),
+        map(share, model.priors),
         (len(m.weights) for m in model.mixtures),
         strict=True,
     )

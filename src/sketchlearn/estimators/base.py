@@ -43,7 +43,7 @@ class SketchEstimator(BaseEstimator):
         """Add the rows of X to those seen so far."""
         self._check_parameters()
         first = not self.__sklearn_is_fitted__()
-        block = self._block(X if first else self._by_name(X), y, first)
+        block = self._block(X if first else by_name(self, X), y, first)
         weights = _weights(sample_weight, len(block))
         if max(block.values.max(), -block.values.min()) > limits.MAGNITUDE:
             raise InputError(f"the input holds values beyond ±{limits.MAGNITUDE:g}")
@@ -134,25 +134,26 @@ class SketchEstimator(BaseEstimator):
             raise
         return self
 
-    def _by_name(self, X: Any) -> Any:
-        """A frame's columns, in the order that they were fitted in."""
-        given = [str(name) for name in getattr(X, "columns", ()) if isinstance(name, str)]
-        if not given:
-            return X
-        if not hasattr(self, "feature_names_in_"):
-            names = default_names(self.n_features_in_)
-            return np.asarray(X[names]) if set(names) <= set(given) else X
-        wanted = list(self.feature_names_in_)
-        found = find(wanted, given, "X")
-        X = X[found] if found != given else X
-        if found != wanted:
-            X.columns = wanted
-        return X
-
     def _checked(self, X: Any) -> Array:
         """Rows to predict for."""
         check_is_fitted(self)
-        return validate_data(self, self._by_name(X), reset=False, dtype=np.float64)
+        return validate_data(self, by_name(self, X), reset=False, dtype=np.float64)
+
+
+def by_name(estimator: Any, X: Any) -> Any:
+    """A frame's columns, in the order that they were fitted in."""
+    given = [str(name) for name in getattr(X, "columns", ()) if isinstance(name, str)]
+    if not given:
+        return X
+    if not hasattr(estimator, "feature_names_in_"):
+        names = default_names(estimator.n_features_in_)
+        return np.asarray(X[names]) if set(names) <= set(given) else X
+    wanted = list(estimator.feature_names_in_)
+    found = find(wanted, given, "X")
+    X = X[found] if found != given else X
+    if found != wanted:
+        X.columns = wanted
+    return X
 
 
 def as_sketch(sketch: "Sketch | PathLike") -> Sketch:

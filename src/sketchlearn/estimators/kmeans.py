@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed
 from sketchlearn.estimators.base import SketchEstimator
-from sketchlearn.learning.density import components_for, decode_density
-from sketchlearn.learning.kmeans import KMeansModel, fit_kmeans, shortfall
+from sketchlearn.learning.clusters import Decoding, check_decoder
+from sketchlearn.learning.kmeans import KMeansModel, shortfall
 from sketchlearn.sketching.sketch import Sketch
 
 
@@ -24,6 +24,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
         The number of centres. There are fewer, with a warning, if the data has fewer distinct rows.
     standardize
         Measure distances in z-scores. The centres stay in the table's units.
+    decoder
+        "density", or one of the classical ones: "clomp", "clompr" or "descent".
     size, random_state, n_jobs
         As for `sketchlearn.sketch`. The seed also drives the decoder.
 
@@ -44,12 +46,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
         n_clusters: int = 8,
         *,
         standardize: bool = False,
+        decoder: str = "density",
         size: int | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.standardize = standardize
+        self.decoder = decoder
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -97,12 +101,14 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
     def _check_parameters(self) -> None:
         super()._check_parameters()
         limits.check_count(self.n_clusters, "n_clusters", limits.COMPONENTS)
+        check_decoder(self.decoder)
         self.__dict__.pop("labels_", None)  # they are about to be out of date
 
     def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> KMeansModel:
-        density = decode_density(sketches, components_for(self.n_clusters), rng)
-        model = fit_kmeans(density, self.n_clusters, self.standardize, rng)
+        model = Decoding(sketches, self.n_clusters, self.decoder, rng).kmeans(
+            self.n_clusters, self.standardize
+        )
         if message := shortfall(len(model.centers), self.n_clusters):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self._inertia = model.cost * density.moments.weight
+        self._inertia = model.cost * sum(sketch.weight for sketch in sketches)
         return model

@@ -10,9 +10,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed, generator
 from sketchlearn.estimators.base import SketchEstimator
-from sketchlearn.learning.density import components_for, decode_density
+from sketchlearn.learning.clusters import Decoding, check_decoder
 from sketchlearn.learning.kmeans import shortfall
-from sketchlearn.learning.mixture import MixtureModel, check_covariance_type, fit_mixture
+from sketchlearn.learning.mixture import MixtureModel, check_covariance_type
 from sketchlearn.points.gaussians import normalise
 from sketchlearn.sketching.sketch import Sketch
 
@@ -26,6 +26,8 @@ class GaussianMixture(DensityMixin, SketchEstimator):
         The number of Gaussians.
     covariance_type
         "full", "tied", "diag" or "spherical".
+    decoder
+        "density", or one of the classical ones: "clomp", "clompr" or "descent".
     size, random_state, n_jobs
         As for `sketchlearn.sketch`. The seed also drives the decoder and `sample`.
 
@@ -42,12 +44,14 @@ class GaussianMixture(DensityMixin, SketchEstimator):
         n_components: int = 1,
         *,
         covariance_type: str = "full",
+        decoder: str = "density",
         size: int | None = None,
         random_state: Seed = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.covariance_type = covariance_type
+        self.decoder = decoder
         self.size = size
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -102,11 +106,12 @@ class GaussianMixture(DensityMixin, SketchEstimator):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         limits.check_count(self.n_components, "n_components", limits.COMPONENTS)
+        check_decoder(self.decoder)
         check_covariance_type(self.covariance_type)
 
     def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> MixtureModel:
-        density = decode_density(sketches, components_for(self.n_components), rng)
-        model = fit_mixture(density, self.n_components, self.covariance_type, rng)
+        decoding = Decoding(sketches, self.n_components, self.decoder, rng)
+        model = decoding.mixture(self.n_components, self.covariance_type)
         if message := shortfall(len(model.mixture.weights), self.n_components):
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return model

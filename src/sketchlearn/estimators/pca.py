@@ -9,8 +9,7 @@ from sklearn.utils.validation import check_array
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed
 from sketchlearn.estimators.base import MOMENTS_ONLY, SketchEstimator
-from sketchlearn.learning.linear import PCAModel, fit_pca
-from sketchlearn.sketching.moments import total
+from sketchlearn.learning.pca import PCAModel, fit_pca
 from sketchlearn.sketching.sketch import Sketch
 
 
@@ -81,5 +80,4 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):
             limits.check_count(wanted, "n_components", limits.COLUMNS)
 
     def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> PCAModel:
-        moments = total(sketch.moments for sketch in sketches)
-        return fit_pca(sketches[0].encoder.columns, moments, self.n_components, self.standardize)
+        return fit_pca(sketches, self.n_components, self.standardize, rng)

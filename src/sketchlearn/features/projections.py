@@ -29,17 +29,26 @@ class Projection(ABC):
     def matrix(self) -> Array:
         """W, as a decoder knows it."""
 
+    @property
+    def lengths(self) -> Array:
+        """Of W's rows."""
+        return np.linalg.norm(self.matrix, axis=1)
+
+    def adjoint(self, values: Array) -> Array:
+        """`values @ W`."""
+        return values @ self.matrix
+
     @abstractmethod
     def arrays(self) -> dict[str, Array]:
         """What a file must hold to rebuild it."""
 
     @classmethod
     @abstractmethod
-    def from_arrays(cls, arrays: Arrays) -> "Projection": ...
+    def from_arrays(cls, arrays: Arrays, width: int) -> "Projection": ...
 
-    @abstractmethod
-    def fourier_kernel(self, octaves: int) -> Summer:
-        """The fastest way to sum exp(−i W row)."""
+    def fourier_kernel(self, octaves: int) -> Summer | None:
+        """A fused way to sum exp(−i W row), if there is one."""
+        return None
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.count} × {self.width})"
@@ -66,13 +75,10 @@ class Dense(Projection):
         return {"frequencies": self._matrix}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Dense":
-        return cls(shaped(arrays["frequencies"], None, None))
+    def from_arrays(cls, arrays: Arrays, width: int) -> "Dense":
+        return cls(shaped(arrays["frequencies"], None, width))
 
     def fourier_kernel(self, octaves: int) -> Summer:
         from sketchlearn.kernels.fourier import FourierKernel
 
         return FourierKernel(self._matrix, octaves)
-
-
-PROJECTIONS: dict[str, type[Projection]] = {"Dense": Dense}

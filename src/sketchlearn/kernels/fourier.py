@@ -4,15 +4,18 @@ Phases are float32 and in turns, so that reducing one is `p − rint(p)`. Sums a
 after each tile. Octaves come from the double-angle formulas, at two operations each.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sketchlearn.arrays import Array
 from sketchlearn.kernels.jit import compiled, inlined
-from sketchlearn.kernels.vectors import LANES, Vector, fma, load, rint, splat, store
+from sketchlearn.kernels.vectors import LANES, Vector, fma, if_at_most, load, rint, splat, store
 
 PANEL = 2 * LANES  # frequencies projected together
 STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 registers
 TILE = 192  # rows whose phases for one panel fit the L1 cache
+LEVELS = 2048  # so that squares, and the sums of a tile, are exact in float32
 SAFE_PHASE = 150.0  # radians, typical over the frequencies; past it float32 errs by nearly 1e-4
 
 # Minimax polynomials on half a turn either way. They are weighted to be best where doubling
@@ -22,32 +25,45 @@ C2, C4, C6, C8, C10 = -39.47799577, 129.8548227, -170.4948830, 117.3065078, -41.
 
 
 class FourierKernel:
-    """Sums of exp(−i ω·row) for fixed frequencies and up to four octaves of each."""
+    """Sums of exp(−i ω·row) for fixed frequencies and up to four octaves of each.
 
-    def __init__(self, frequencies: Array, octaves: int) -> None:
+    With `whole`, each row adds a pair of integers of modulus at most LEVELS for each feature. They
+    depend on that row alone, and their sums are exact. Privacy rests on these three facts.
+    """
+
+    def __init__(self, frequencies: Array, octaves: int, whole: bool = False) -> None:
         self.count, width = frequencies.shape
-        self.octaves = octaves
-        self.turns = np.zeros((-(-self.count // PANEL) * PANEL, width))
-        self.turns[: self.count] = frequencies / (2 * np.pi)
+        self.frequencies, self.octaves, self.whole = frequencies, octaves, whole
+        turns = np.pad(frequencies / (2 * np.pi), ((0, -self.count % PANEL), (0, 0)))
         # A column's typical frequency, at the top octave. It tells which rows have large phases,
         # and rescales the column so that float32 holds both factors, whatever their units.
         typical = np.sqrt(np.mean(frequencies**2, axis=0))
         self.reach = np.maximum(typical, np.abs(frequencies).max(axis=0) / 8) * 2 ** (octaves - 1)
-        scaled = self.turns / np.where(self.reach > 0, self.reach, 1)
+        scaled = turns / np.where(self.reach > 0, self.reach, 1)
         self.panels = aligned(scaled.size).reshape(-1, width, PANEL)
         self.panels[:] = scaled.reshape(-1, PANEL, width).transpose(0, 2, 1)
 
     def __call__(self, rows: Array, weights: Array | None = None) -> Array:
         columns = np.ascontiguousarray(rows.T, np.float64)
         weights, unit = single_weights(weights)
-        sums = np.zeros((self.octaves, 2, len(self.turns)))
-        far = _fused(columns, self.reach, weights, self.panels, sums)
-        for start in range(0, len(far), TILE):
-            tile = far[start : start + TILE]
-            phases = columns[:, tile].T @ self.turns.T
-            phases -= np.rint(phases)
-            add_phases(phases.astype(np.float32), weights[tile] if len(weights) else weights, sums)
+        sums = np.zeros((self.octaves, 2, len(self.panels) * PANEL))
+        far = _fused(columns, self.reach, weights, self.panels, sums, self.whole)
+        add_exactly(lambda tile: columns[:, tile].T @ self.frequencies.T, far, weights, sums)
         return as_complex(sums, self.count) * unit
+
+
+def add_exactly(
+    project: Callable[[Array], Array], rows: Array, weights: Array, sums: Array
+) -> None:
+    """Add the rows at some indices, given a function from indices to phases in float64."""
+    width = sums.shape[2]
+    step = max(min(TILE, (1 << 20) // width), 1)
+    for start in range(0, len(rows), step):
+        tile = rows[start : start + step]
+        turns, phases = project(tile) / (2 * np.pi), np.zeros((len(tile), width), np.float32)
+        phases[:, : turns.shape[1]] = turns - np.rint(turns)
+        some = weights[tile] if len(weights) else np.ones(len(tile), np.float32)
+        add_tile(phases.ravel(), width, width, some, sums, 0)
 
 
 def single_weights(weights: Array | None) -> tuple[Array, float]:
@@ -110,17 +126,19 @@ def _sum_waves(
 
 
 @compiled
-def _add_tile(phases: Array, width: int, weights: Array, sums: Array, offset: int) -> None:
-    """Add the waves of a tile of phases, `width` to a row, to the sums from `offset` on."""
+def add_tile(
+    phases: Array, width: int, pitch: int, weights: Array, sums: Array, offset: int
+) -> None:
+    """Add the waves of a tile of phases, whose rows lie `pitch` apart, to sums from `offset` on."""
     octaves, count = len(sums), len(weights)
     totals = np.empty(8 * LANES, np.float32)
     for first in range(0, width, LANES):
         if octaves == 1:  # a constant in each call, so that each loop is compiled without branches
-            _sum_waves(phases, first, width, count, weights, 1, totals)
+            _sum_waves(phases, first, pitch, count, weights, 1, totals)
         elif octaves == 2:
-            _sum_waves(phases, first, width, count, weights, 2, totals)
+            _sum_waves(phases, first, pitch, count, weights, 2, totals)
         else:
-            _sum_waves(phases, first, width, count, weights, 4, totals)
+            _sum_waves(phases, first, pitch, count, weights, 4, totals)
         for octave in range(octaves):
             cos, sin = sums[octave, 0, offset + first :], sums[octave, 1, offset + first :]
             for lane in range(LANES):
@@ -129,10 +147,24 @@ def _add_tile(phases: Array, width: int, weights: Array, sums: Array, offset: in
 
 
 @compiled
-def add_phases(phases: Array, weights: Array, sums: Array) -> None:
-    """Add the waves of one tile of phases that were projected elsewhere."""
-    weights = weights if len(weights) else np.ones(len(phases), np.float32)
-    _add_tile(phases.ravel(), phases.shape[1], weights, sums, np.intp(0))
+def _add_levels(phases: Array, count: int, sums: Array, offset: int) -> None:
+    """Like `add_tile`, in integers. The bound is checked on those, so no error can break it."""
+    totals = np.empty(8 * LANES, np.float32)
+    for first in range(0, PANEL, LANES):
+        totals[:] = 0
+        for i in range(count):
+            cos, sin = wave(load(phases, first + i * PANEL))
+            for octave in range(len(sums)):
+                real, imag = rint(cos * splat((LEVELS - 1) / 2)), rint(sin * splat(LEVELS - 1))
+                square, most = fma(real, real, imag * imag), splat(LEVELS * LEVELS)
+                place = 2 * octave * LANES
+                store(totals, place, load(totals, place) + if_at_most(square, most, real))
+                place += LANES
+                store(totals, place, load(totals, place) + if_at_most(square, most, imag))
+                cos, sin = doubled(cos, sin)
+        for row in range(2 * len(sums)):
+            for lane in range(LANES):
+                sums[row // 2, row % 2, offset + first + lane] += totals[row * LANES + lane]
 
 
 @inlined
@@ -160,12 +192,15 @@ def _project(tile: Array, count: int, panel: Array, phases: Array) -> None:
 
 
 @compiled
-def _fused(columns: Array, reach: Array, weights: Array, panels: Array, sums: Array) -> Array:
+def _fused(
+    columns: Array, reach: Array, weights: Array, panels: Array, sums: Array, whole: bool
+) -> Array:
     """Add the rows to the sums, and return those left out because they need float64 phases."""
     width, rows = columns.shape
     tile, phases = aligned(TILE * width), aligned(TILE * PANEL)
     tile_weights, squares = np.empty(TILE, np.float32), np.empty(TILE)
     far = np.zeros(rows, np.bool_)
+    limit = np.inf if whole else SAFE_PHASE**2 / max(1, width / 12)  # long sums round more
     for start in range(0, rows, TILE):
         count = min(TILE, rows - start)
         squares[:] = 0
@@ -175,7 +210,7 @@ def _fused(columns: Array, reach: Array, weights: Array, panels: Array, sums: Ar
                 squares[i] += (column[i] * reach[k]) ** 2
         near = 0
         for i in range(count):
-            if squares[i] > SAFE_PHASE**2:
+            if squares[i] > limit:
                 far[start + i] = True
                 continue
             place = near // STRIP * STRIP * width + near % STRIP
@@ -185,5 +220,9 @@ def _fused(columns: Array, reach: Array, weights: Array, panels: Array, sums: Ar
             near += 1
         for index in range(len(panels) if near else 0):
             _project(tile, near, panels[index], phases)
-            _add_tile(phases, PANEL, tile_weights[:near], sums, index * PANEL)
+            if whole:
+                _add_levels(phases, near, sums, index * PANEL)
+            else:
+                pitch = np.intp(PANEL)
+                add_tile(phases, pitch, pitch, tile_weights[:near], sums, index * PANEL)
     return np.flatnonzero(far)

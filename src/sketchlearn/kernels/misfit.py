@@ -14,9 +14,9 @@ def mixture_misfit(
 ) -> Array:
     """Compare Σ weight · damping · exp(−2πi · turns), and its octaves, with a target.
 
-    `turns` and `damping` are components × frequencies. `target` and `miss` are octaves × 2 ×
-    frequencies, and hold the real part and minus the imaginary part. For the loss
-    ½ Σ emphasis · |miss|², this returns the gradient in the weights and overwrites `turns` and
+    `turns` and `damping` are components × frequencies. `target`, `emphasis` and `miss` are
+    octaves × 2 × frequencies, for the real part and minus the imaginary part. For the loss
+    ½ Σ emphasis · miss², this returns the gradient in the weights and overwrites `turns` and
     `damping` with the gradients in the phases (in radians) and in the log of the damping.
     """
     count, size = turns.shape
@@ -42,7 +42,7 @@ def mixture_misfit(
                 total = fma(splat(weights[k]), atom, total)
             total = total - load(target, row * size + first)
             store(miss, row * size + first, total)
-            store(pulls, row * LANES, total * load(emphasis, row // 2 * size + first))
+            store(pulls, row * LANES, total * load(emphasis, row * size + first))
         for k in range(count):
             by_weight = by_phase = by_damping = splat(0)
             factor = splat(1)

@@ -93,6 +93,32 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
     return _VECTOR(_VECTOR, _VECTOR), generate
 
 
+@intrinsic
+def if_at_most(_: Any, a: Any, limit: Any, value: Any) -> Any:
+    """`value` where a ≤ limit, and zero elsewhere, including where a is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<=", *args[:2]), args[2], _IR(None))
+
+    return _VECTOR(_VECTOR, _VECTOR, _VECTOR), generate
+
+
+@intrinsic
+def hadamard(_: Any, a: Any) -> Any:
+    """The Walsh–Hadamard transform of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, lanes = args[0], range(LANES)
+        for bit in (1 << level for level in range(LANES.bit_length() - 1)):
+            partners = ir.VectorType(_INDEX, LANES)([lane ^ bit for lane in lanes])
+            signs = _IR([-1.0 if lane & bit else 1.0 for lane in lanes])
+            other = builder.shuffle_vector(vector, vector, partners)
+            vector = _call("fmuladd")(context, builder, signature, [vector, signs, other])
+        return vector
+
+    return _VECTOR(_VECTOR), generate
+
+
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

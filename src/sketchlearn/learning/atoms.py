@@ -26,6 +26,15 @@ class Atoms:
     def __getitem__(self, chosen: Array) -> "Atoms":
         return Atoms(self.weights[chosen], self.means[chosen], self.roots[chosen])
 
+    def __add__(self, other: "Atoms") -> "Atoms":
+        """Both sets of atoms."""
+        return Atoms(
+            *(
+                np.concatenate(pair)
+                for pair in zip(vars(self).values(), vars(other).values(), strict=True)
+            )
+        )
+
     @classmethod
     def diracs(cls, weights: Array, means: Array) -> "Atoms":
         return cls(weights, means, np.empty((len(means), 0)))
@@ -49,6 +58,7 @@ class Misfit:
 
     `target` and `emphasis` are octaves × frequencies. Given the `covariance` of data with mean
     zero, the model's first two moments are also pulled towards the data's, with strength `pull`.
+    Given a `dither`, the target is a mean of cos(ω·x + dither), and has no imaginary part.
     """
 
     def __init__(
@@ -58,13 +68,15 @@ class Misfit:
         emphasis: Array,
         covariance: Array | None = None,
         pull: float = 0.0,
+        dither: Array | None = None,
     ) -> None:
         self.size, self.width = frequencies.shape
         self.covariance = np.zeros((self.width, self.width)) if covariance is None else covariance
         self.pull = pull
         self.frequencies = self._padded(frequencies.T)
         self.target = self._padded(np.stack([target.real, -target.imag], axis=1))
-        self.emphasis = self._padded(emphasis)
+        self.emphasis = self._padded(np.stack([emphasis, emphasis * (dither is None)], axis=1))
+        self.dither = None if dither is None else self._padded(dither / (2 * np.pi))
         self._miss = np.empty_like(self.target)
 
     def _padded(self, array: Array) -> Array:
@@ -90,6 +102,12 @@ class Misfit:
         self(atoms)
         return (self._miss[:, 0] - 1j * self._miss[:, 1])[:, : self.size].astype(complex)
 
+    def overlaps(self, atoms: Atoms) -> Atoms:
+        """Each atom's inner product with the target in place of its weight, and its gradients."""
+        faint = 1e-7  # so that the miss is minus the target
+        by = self(replace(atoms, weights=np.full(len(atoms), faint)))[1]
+        return Atoms(-by.weights, by.means / -faint, by.roots / -faint)
+
     def __call__(self, atoms: Atoms) -> tuple[float, Atoms]:
         """The value, and its gradient in each of the atoms' three arrays."""
         weights, means, roots = atoms.weights, atoms.means, atoms.roots
@@ -103,10 +121,12 @@ class Misfit:
             damping = spreads.astype(np.float32) @ products
         np.exp(np.maximum(damping, -25, out=damping), out=damping)
         phases = (means / (2 * np.pi)).astype(np.float32) @ self.frequencies
+        if self.dither is not None:
+            phases += self.dither
         slopes = mixture_misfit(
             phases, damping, weights.astype(np.float32), self.target, self.emphasis, self._miss
         )
-        value = 0.5 * float((self._miss**2 * self.emphasis[:, None]).sum(dtype=np.float64))
+        value = 0.5 * float((self._miss**2 * self.emphasis).sum(dtype=np.float64))
         by_weights = slopes.reshape(count, -1).sum(axis=1, dtype=np.float64)
         by_means = (phases @ self.frequencies.T).astype(np.float64)
         by_spreads = (damping @ products.T).astype(np.float64)
@@ -129,9 +149,14 @@ class Misfit:
 
 
 def refine(
-    misfit: Misfit, atoms: Atoms, steps: int, tolerance: float = 0.0, entropy: float = 0.0
+    misfit: Misfit,
+    atoms: Atoms,
+    steps: int,
+    tolerance: float = 0.0,
+    entropy: float = 0.0,
+    normalised: bool = True,
 ) -> Atoms:
-    """Move all the atoms at once, keeping their weights positive with a sum of 1.
+    """Move all the atoms at once, keeping their weights positive and, if `normalised`, summing to 1.
 
     A sketch rarely pins down every full covariance, and left alone they turn needle-thin. So
     their log-determinants earn a reward of `entropy` times the misfit at the start, which fades as
@@ -159,12 +184,18 @@ def refine(
             means, roots = (frame @ means[:, :, None])[:, :, 0], frame @ roots
         else:
             means, roots = frame * means, frame * roots
-        return Atoms(levels**2 / (levels @ levels), atoms.means + means, atoms.roots + roots)
+        return Atoms(
+            levels**2 / (levels @ levels if normalised else 1),
+            atoms.means + means,
+            atoms.roots + roots,
+        )
 
     def objective(x: Array) -> tuple[float, Array]:
         current, levels = unpack(x), x[:count]
         value, by = misfit(current)
-        by_levels = 2 * levels / (levels @ levels) * (by.weights - current.weights @ by.weights)
+        by_levels = 2 * levels * by.weights
+        if normalised:
+            by_levels = 2 * levels / (levels @ levels) * (by.weights - current.weights @ by.weights)
         if not full:
             return value, np.concatenate([by_levels, frame * by.means, frame * by.roots], axis=None)
         pivots = current.roots[:, diagonal, diagonal]

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sketchlearn.arrays import Array, Seed, generator, or_one
+from sketchlearn.errors import listing
 from sketchlearn.features import Fourier
 from sketchlearn.learning.density import Density, decode_density
 from sketchlearn.learning.view import view_of
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments
-from sketchlearn.sketching.part import Part, pooled
+from sketchlearn.sketching.part import Part
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.threads import serial_blas
 
@@ -38,12 +39,22 @@ class Comparison:
     changed: bool
     columns: list[Move]  # largest move first
 
+    def __str__(self) -> str:
+        return (
+            f"{'Changed' if self.changed else 'No change beyond sampling noise'}: distance "
+            f"{self.distance:.4f}, against {self.noise:.4f} from noise (p ≤ {max(self.p_value, 1e-12):.2g})"
+        )
+
+    def __repr__(self) -> str:
+        moved = f"; most in {listing([move.column for move in self.columns[:3]])}" * self.changed
+        return f"<{self}{moved}>"
+
 
 def compare(first: Sketch, second: Sketch, *, random_state: Seed = 0) -> Comparison:
     """Test two sketches that share an encoder for any difference in their distributions."""
     first.check_encoder(second, "compare")
     rng, encoder, sketches = generator(random_state), first.encoder, (first, second)
-    shells = [{part.shell: part for part in pooled(sketch.parts)} for sketch in sketches]
+    shells = [{part.shell: part for part in sketch.shells} for sketch in sketches]
     zero = np.zeros_like(first.values)
     means = [
         np.array([parts[k].sums if k in parts else zero for k in sorted(shells[0] | shells[1])])
@@ -51,7 +62,9 @@ def compare(first: Sketch, second: Sketch, *, random_state: Seed = 0) -> Compari
         for sketch, parts in zip(sketches, shells, strict=True)
     ]
     spare = max(1 - float(np.linalg.norm((means[0] + means[1]) / 2)) ** 2, 0)
-    noise = math.sqrt(spare * sum(1 / sketch.moments.effective_rows for sketch in sketches))
+    noise = math.sqrt(
+        sum(spare / s.moments.effective_rows + 2 * s.shells[0].noise.wave for s in sketches)
+    )
     with serial_blas():
         densities = [decode_density([sketch], COMPONENTS, rng) for sketch in sketches]
         by_features = [
@@ -68,7 +81,11 @@ def compare(first: Sketch, second: Sketch, *, random_state: Seed = 0) -> Compari
         if tests
     )
     return Comparison(
-        float(np.linalg.norm(means[0] - means[1])), noise, p_value, p_value < LEVEL, moves
+        float(np.linalg.norm(means[0] - means[1])),
+        noise,
+        float(p_value),
+        bool(p_value < LEVEL),
+        moves,
     )
 
 
@@ -91,6 +108,9 @@ def _feature_tests(
         return []
     gap = np.abs(first.sums / first.moments.weight - second.sums / second.moments.weight) ** 2
     power = np.abs(both.sums / both.moments.weight) ** 2
+    power -= 2 * sum(
+        p.noise.wave * (p.moments.weight / both.moments.weight) ** 2 for p in (first, second)
+    )
     patches = [
         patch for density in densities for patch in density.patches if patch.shell == first.shell
     ]
@@ -103,8 +123,15 @@ def _feature_tests(
     for band in bands:
         gram = (waves[:, band] @ waves[:, band].conj().T).real / len(band)
         squares = (np.sum(gram**2) - np.sum(gram.diagonal() ** 2)) / (len(gram) * (len(gram) - 1))
-        mean = max(1 - power[band].mean(), 0)
+        mean = float(np.clip(1 - power[band].mean(), 0, 1))
         deviation = math.sqrt(min(max(squares, repeats), mean**2))
+        # Privacy adds independent noise to each feature, and scales them all by a noisy count.
+        added = 2 * (first.noise.wave + second.noise.wave) / scale
+        scaled = (first.noise.count + second.noise.count) * max(power[band].mean(), 0) / scale
+        deviation = math.sqrt(
+            (deviation + scaled) ** 2 + added * (3 * added + 2 * mean) / len(band)
+        )
+        mean += added + scaled
         excess = (gap[band].mean() - 1e-9) / scale - mean
         tests.append(_two_sided(math.sqrt(max(1 + excess / (deviation + 1e-12), 0))))
     return tests
@@ -115,6 +142,12 @@ def _moment_tests(first: Sketch, second: Sketch) -> list[float]:
     a, b, both = first.moments, second.moments, first.moments + second.moments
     scale = math.sqrt(1 / a.effective_rows + 1 / b.effective_rows)
     spread = or_one(np.sqrt(both.variance))
+    if first.release or second.release:  # means only, with the heavier tail of Laplace noise
+        noise = (
+            sum(sketch.shells[0].noise.mean for sketch in (first, second)) * first.encoder.scale**2
+        )
+        scores = np.abs(a.mean - b.mean) / np.sqrt((scale * spread) ** 2 + noise)
+        return [max(_two_sided(z), math.exp(-math.sqrt(2) * z)) for z in scores]
     # The ranges bound the fourth moment, and with it the noise in a variance.
     parts = [part.moments for part in first.parts + second.parts]
     fourth = sum(_fourth_moment_bound(part, both.mean, spread) * part.weight for part in parts)

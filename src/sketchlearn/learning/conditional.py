@@ -17,7 +17,7 @@ from sketchlearn.points.gaussians import Gaussians, normalise
 from sketchlearn.sketching.encoder import NARROW
 
 FLOOR = 1e-4
-LIMIT = 0.2  # of the target's variance
+LIMIT = 0.1  # of the target's variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,5 +78,6 @@ def fit_conditional(density: Density, target: int, rng: np.random.Generator) -> 
     own, other = (
         np.mean((d.conditional_mean(points[:, :-1]) - points[:, -1]) ** 2) for d in drafts
     )
-    lost = (other - own) / (points[:, -1].var() + floor[-1])
+    # The model is the drafts' average, which lies half as far from each.
+    lost = (other - own) / 4 / (points[:, -1].var() + floor[-1])
     return replace(model, verdict=judge(density, len(drafts[0].mixture.weights), lost, LIMIT))

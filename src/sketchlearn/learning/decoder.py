@@ -14,7 +14,7 @@ FULL_WIDTH = 32  # dimensions past which they stay diagonal
 ENTROPY = 0.3
 
 
-def decode(view: View, count: int, rng: np.random.Generator) -> Atoms:
+def decode(view: View, count: int, rng: np.random.Generator, entropy: float = ENTROPY) -> Atoms:
     """Grow a mixture by splitting, from a few broad components to `count`.
 
     The result is Diracs where the sketch shows a few exact points.
@@ -25,6 +25,8 @@ def decode(view: View, count: int, rng: np.random.Generator) -> Atoms:
     if count == 1 or (view.reach * view.usable).max() < 0.1:  # nothing to add to the moments
         return Atoms(np.ones(1), np.zeros((1, width)), np.sqrt(view.variances)[None])
     misfit = misfit_of(view)
+    if view.noise:  # the reward follows the misfit, noise and all, and only some features resist it
+        entropy *= min(np.mean((view.reach > 1) & (view.reach < 4)) / 0.4, 1) ** 2
     first, spread = min(count, FIRST), np.sqrt(view.variances / 2)
     means = rng.normal(size=(first, width)) * spread
     atoms = refine(misfit, Atoms(np.full(first, 1 / first), means, np.tile(spread, (first, 1))), 40)
@@ -32,20 +34,25 @@ def decode(view: View, count: int, rng: np.random.Generator) -> Atoms:
         atoms = _split(atoms, min(count - len(atoms), len(atoms) // 2), rng)
         if len(atoms) >= FULL_FROM and width <= FULL_WIDTH:
             atoms = atoms.full()
-        atoms = refine(misfit, atoms, 40, entropy=ENTROPY)
+        atoms = refine(misfit, atoms, 40, entropy=entropy)
     atoms = atoms.full() if width <= FULL_WIDTH else atoms
     for _ in range(3):
-        atoms = refine(misfit, atoms, 60, entropy=ENTROPY)
+        atoms = refine(misfit, atoms, 60, entropy=entropy)
     exact = _as_diracs(atoms.full(), misfit, view)
-    return exact or replace(atoms, means=atoms.means - atoms.weights @ atoms.means)
+    return exact or replace(atoms, means=atoms.means - view.trust * atoms.weights @ atoms.means)
 
 
 def misfit_of(view: View) -> Misfit:
     """Low frequencies, which place the mass, count for more than high ones, which shape it."""
     emphasis = view.usable / np.sqrt(np.maximum(view.reach, 0.3))
-    pull = 0.1 / len(view.variances) ** 2
+    pull = 0.1 * view.trust / len(view.variances) ** 2
     return Misfit(
-        view.frequencies, view.target, emphasis / emphasis.sum(), np.diag(view.variances), pull
+        view.frequencies,
+        view.target,
+        emphasis / emphasis.sum(),
+        np.diag(view.variances),
+        pull,
+        view.dither,
     )
 
 

@@ -9,11 +9,11 @@ import numpy as np
 from sketchlearn.arrays import Array, or_one, principal_axes
 from sketchlearn.learning.atoms import Atoms
 from sketchlearn.learning.decoder import decode
-from sketchlearn.learning.view import FLAT, view_of
+from sketchlearn.learning.denoising import JITTER, denoised
+from sketchlearn.learning.view import FLAT, View, view_of
 from sketchlearn.points.gaussians import Gaussians
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments, total
-from sketchlearn.sketching.part import pooled
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.threads import serial_blas
 
@@ -34,6 +34,7 @@ class Patch:
     lift: Array
     variances: Array
     finest: Array
+    noisy: bool
 
     @property
     def exact(self) -> bool:
@@ -143,18 +144,32 @@ def decode_density(
 ) -> Density:
     """The density of the rows of some sketches, which need not share an encoder."""
     weight = total(sketch.moments for sketch in sketches).weight
-    parts = [(part, sketch.encoder) for sketch in sketches for part in pooled(sketch.parts)]
+    parts = [(part, sketch.encoder) for sketch in sketches for part in sketch.shells]
     patches = []
     with serial_blas():
         for part, encoder in sorted(parts, key=lambda pair: -pair[0].moments.weight):
+            part = denoised(part, encoder, rng)
             view = view_of(part, encoder)
             count = components if part.moments.weight > 0.05 * weight else max(16, components // 3)
             count = min(count, components, part.moments.rows)
-            drafts = [decode(view, count, rng) for _ in range(2)]
+            drafts = [decode(draft, count, rng) for draft in _two_views(view, rng)]
             drafts = [draft for draft in drafts if draft.roots.size == 0][:1] or drafts
             patches.append(
                 Patch(
-                    part.moments, part.shell, tuple(drafts), view.lift, view.variances, view.finest
+                    part.moments,
+                    part.shell,
+                    tuple(drafts),
+                    view.lift,
+                    view.variances,
+                    view.finest,
+                    view.noise > 0,
                 )
             )
     return Density(tuple(patches), sketches[-1].encoder)
+
+
+def _two_views(view: View, rng: np.random.Generator) -> list[View]:
+    if not view.noise:
+        return [view, view]
+    jitter = rng.normal(0, JITTER * np.sqrt(view.noise), (*view.target.shape, 2)) @ [1, 1j]
+    return [replace(view, target=view.target + sign * jitter) for sign in (1, -1)]

@@ -25,6 +25,12 @@ class KMeansModel(Model):
     weights: Array
     scale: Array
     cost: float  # the mean squared distance to the nearest centre, estimated from the sketch
+    explained: float  # the share of the variance that the centres account for
+
+    @property
+    def variance_ratio(self) -> float:
+        """Calinski and Harabasz's index for choosing K, without its factor of n − K."""
+        return self.explained / max(len(self.centers) - 1, 1) / max(1 - self.explained, 1e-12)
 
     def predict(self, rows: Array) -> Array:
         return self.nearest(rows)[0]
@@ -36,7 +42,7 @@ class KMeansModel(Model):
         return nearest(columns, np.ascontiguousarray((self.centers - origin) / self.scale))[:2]
 
     def fields(self) -> dict[str, Any]:
-        return {n: getattr(self, n) for n in ("centers", "weights", "scale", "cost")}
+        return {n: getattr(self, n) for n in ("centers", "weights", "scale", "cost", "explained")}
 
     @classmethod
     def from_fields(cls, columns: tuple[str, ...], verdict: Verdict, fields: Any) -> Self:
@@ -46,7 +52,7 @@ class KMeansModel(Model):
         )
         require((scale > 0).all())
         weights = numbers(fields["weights"], len(centers))
-        return cls(columns, verdict, centers, weights, scale, fields["cost"])
+        return cls(columns, verdict, centers, weights, scale, fields["cost"], fields["explained"])
 
 
 def fit_kmeans(
@@ -61,13 +67,18 @@ def fit_kmeans(
         return kmeans_model(space, fine, centres)
 
 
-def kmeans_model(space: Space, points: Points, centres: Array) -> KMeansModel:
+def kmeans_model(
+    space: Space, points: Points, centres: Array, keep_empty: bool = False
+) -> KMeansModel:
     """Weigh and judge some centres against the points of a density."""
     moments = space.density.moments
     weights = np.bincount(points.labels(centres), points.weights, len(centres))
-    order = np.argsort(-weights.round(12), kind="stable")[: np.count_nonzero(weights)]
+    order = np.argsort(-weights.round(12), kind="stable")[
+        : None if keep_empty else np.count_nonzero(weights)
+    ]
     centres = np.ascontiguousarray(centres[order])
-    alone = len(centres) == 1
+    alone, total = len(centres) == 1, float(np.sum(moments.variance / space.units**2))
+    cost = total if alone else points.cost(centres) + space.unseen
     return KMeansModel(
         space.density.encoder.columns,
         Verdict((), {"exact": True}) if alone else judge_clusters(space, points, centres),
@@ -76,7 +87,8 @@ def kmeans_model(space: Space, points: Points, centres: Array) -> KMeansModel:
         else np.clip(space.leave(centres), moments.low, moments.high),
         weights[order] / weights.sum(),
         space.units,
-        points.cost(centres) + space.unseen,
+        cost,
+        max(1 - cost / total, 0) if total else 1.0,
     )
 
 

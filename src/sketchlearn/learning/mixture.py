@@ -77,14 +77,18 @@ def ordinary_spread(density: Density) -> Array:
     return or_one(np.sqrt(np.where(main > 0, main, density.moments.variance)))
 
 
+def mixture_space(density: Density, kind: str, reduce: bool) -> Space:
+    """A sphere is round in the table's units. The other shapes do not care about units."""
+    spread = ordinary_spread(density)
+    units = np.full(len(spread), np.sqrt(np.mean(spread**2))) if kind == "spherical" else spread
+    return Space.of(density, units, reduce)
+
+
 def fit_mixture(density: Density, count: int, kind: str, rng: np.random.Generator) -> MixtureModel:
-    spread, width = ordinary_spread(density), len(density.encoder.columns)
-    full = kind in ("full", "tied")
+    width, full = len(density.encoder.columns), kind in ("full", "tied")
     if full:
         limits.check_bytes(32 * count * width**2, "the covariances", "use --covariance diag")
-    # A sphere is round in the table's units. The other shapes do not care about units.
-    units = np.full(width, np.sqrt(np.mean(spread**2))) if kind == "spherical" else spread
-    space = Space.of(density, units, reduce=full)
+    space = mixture_space(density, kind, reduce=full)
     dimension = width if space.frame is None else space.frame.shape[1]
     most = max((1 << 22) // dimension, 500)
     with serial_blas():

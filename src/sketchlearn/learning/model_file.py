@@ -12,9 +12,11 @@ from sketchlearn.files import PathLike, replacing
 from sketchlearn.learning.classifier import ClassifierModel
 from sketchlearn.learning.conditional import ConditionalModel
 from sketchlearn.learning.kmeans import KMeansModel
-from sketchlearn.learning.linear import LinearModel, PCAModel
+from sketchlearn.learning.linear import LinearModel
 from sketchlearn.learning.mixture import MixtureModel
 from sketchlearn.learning.model import Model
+from sketchlearn.learning.pca import PCAModel
+from sketchlearn.learning.projection import ProjectionModel
 from sketchlearn.learning.verdict import Verdict
 
 VERSION = 1
@@ -22,6 +24,7 @@ _MODELS: list[type[Model]] = [
     KMeansModel,
     MixtureModel,
     PCAModel,
+    ProjectionModel,
     LinearModel,
     ConditionalModel,
     ClassifierModel,

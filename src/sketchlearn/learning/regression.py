@@ -1,15 +1,17 @@
 """Regression of either kind, from sketches and the name of a target."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from sketchlearn.errors import InputError
 from sketchlearn.learning.classifier import affordable_components
 from sketchlearn.learning.conditional import ConditionalModel, fit_conditional
+from sketchlearn.learning.denoising import best_moments
 from sketchlearn.learning.density import COMPONENTS, decode_density
 from sketchlearn.learning.linear import LinearModel, fit_linear
-from sketchlearn.sketching.moments import total
+from sketchlearn.learning.verdict import judge_noise
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.sources.names import find
 
@@ -21,7 +23,15 @@ def fit_regression(
     columns = sketches[0].encoder.columns
     index = columns.index(find([target], columns, "the sketch")[0])
     if kind == "linear":
-        return fit_linear(columns, total(sketch.moments for sketch in sketches), index, alpha)
+        moments, drafts = best_moments(sketches, rng)
+        model = fit_linear(columns, moments, index, alpha)
+        if not drafts:
+            return model
+        own, other = (fit_linear(columns, draft, index, alpha).coefficients for draft in drafts)
+        gap = np.insert(own - other, index, 0)
+        # Noise can hide a direction in which the columns vary, so count some variance in each.
+        blurred = drafts[0].covariance + 0.02 * np.diag(moments.variance)
+        return replace(model, verdict=judge_noise(gap @ blurred @ gap / moments.variance[index]))
     density = decode_density(sketches, affordable_components(sketches, COMPONENTS), rng)
     return fit_conditional(density, index, rng)
 

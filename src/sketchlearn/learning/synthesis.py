@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed, generator
-from sketchlearn.learning.density import COMPONENTS, Density, decode_density
+from sketchlearn.errors import need
+from sketchlearn.learning.density import COMPONENTS, decode_density
 from sketchlearn.learning.verdict import Verdict, judge_density, overall, warn_if_poor
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.sources.blocks import block_rows
@@ -19,23 +21,30 @@ class Synthesiser:
 
     names: list[str]
     shares: Array
-    densities: list[Density]
+    width: int
+    densities: list[Any]  # or networks
     verdict: Verdict
 
     @classmethod
-    def of(cls, sketch: Sketch, rng: np.random.Generator) -> "Synthesiser":
+    def of(cls, sketch: Sketch, model: str, rng: np.random.Generator) -> "Synthesiser":
         groups = [sketch.group(name) for name in sketch.groups] or [sketch]
-        shares = np.array([group.weight for group in groups]) / sketch.moments.weight
-        counts = np.clip(4 * COMPONENTS * shares, 16, COMPONENTS).astype(int)
-        densities = [
-            decode_density([g], count, rng) for g, count in zip(groups, counts, strict=True)
-        ]
-        verdict = overall([judge_density(density, rng) for density in densities], shares)
-        return cls(sketch.groups or [""], shares, densities, verdict)
+        shares = np.array([group.moments.weight for group in groups])
+        shares /= shares.sum()
+        if model == "network":
+            networks = need("sketchlearn.learning.network", "torch", "--model network")
+            densities = [networks.fit_network([group], None, 16, 3000, rng) for group in groups]
+            verdicts = [network.verdict for network in densities]
+        else:
+            counts = np.clip(4 * COMPONENTS * shares, 16, COMPONENTS).astype(int)
+            densities = [decode_density([g], n, rng) for g, n in zip(groups, counts, strict=True)]
+            verdicts = [judge_density(density, rng) for density in densities]
+        return cls(
+            sketch.groups or [""], shares, len(sketch.columns), densities, overall(verdicts, shares)
+        )
 
     def blocks(self, count: int, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
         """`count` rows in all, with the group of each."""
-        size = block_rows(len(self.densities[0].encoder.columns))
+        size = block_rows(self.width)
         for start in range(0, count, size):
             numbers = rng.multinomial(min(size, count - start), self.shares)
             rows = [d.sample(n, rng) for d, n in zip(self.densities, numbers, strict=True) if n]

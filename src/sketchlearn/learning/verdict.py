@@ -20,6 +20,11 @@ from sketchlearn.sketching.encoder import GIVEN
 
 CLUSTER_LIMIT = 0.04  # of the k-means cost
 BLIND_LIMIT = 0.15  # of that cost, at stake where the frequencies see nothing
+NOISE_LIMIT = 0.1  # of the cost or the variance, for a private sketch
+NOISE_REMEDY = (
+    "the privacy noise is the likely cause, so a larger --size would help little: more rows, "
+    "tighter bounds, a larger --epsilon, a --delta or a smaller model would"
+)
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,8 @@ def judge(
     load = count * features.projection.width / features.size
     # With more unknowns than features, both drafts are the same blur, and agree too easily.
     limit /= max(load, 1) ** 0.5
+    if density.patches[0].noisy:  # the drafts then differ by design, by about the model's error
+        limit = max(limit, NOISE_LIMIT)
     evidence = {
         "disagreement": max(float(disagreement), 0),
         "limit": limit,
@@ -80,12 +87,21 @@ def judge(
     return Verdict((*faults, _remedy(density, count)) if faults else (), evidence)
 
 
+def judge_noise(disagreement: float) -> Verdict:
+    """The verdict on a model from a private sketch's moments."""
+    evidence = {"disagreement": max(float(disagreement), 0), "limit": NOISE_LIMIT}
+    fault = f"noise moves the model by {disagreement:.1%} of the variance (limit {NOISE_LIMIT:.0%})"
+    return Verdict((fault, NOISE_REMEDY) if disagreement > NOISE_LIMIT else (), evidence)
+
+
 def _remedy(density: Density, count: int) -> str:
     encoder, main = density.encoder, density.patches[0].moments
     far = (
         sum(patch.moments.weight for patch in density.patches if patch.shell)
         / density.moments.weight
     )
+    if density.patches[0].noisy:
+        return NOISE_REMEDY
     ratios = np.sqrt(main.variance) / encoder.scale
     misfits = (ratios > 4) | ((ratios < 1 / 4) & (ratios > 0))
     if encoder.origin != GIVEN and (far > 0.2 or misfits.mean() > 0.2):

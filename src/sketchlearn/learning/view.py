@@ -6,7 +6,7 @@ import numpy as np
 
 from sketchlearn.arrays import Array, or_one, principal_axes
 from sketchlearn.errors import InputError
-from sketchlearn.features import Fourier
+from sketchlearn.features import Fourier, Quantised
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.part import Part
 
@@ -17,19 +17,22 @@ FINEST = 5000.0  # radians to a standard deviation; a finer frequency is of no u
 
 @dataclass(frozen=True)
 class View:
-    """A row is `mean + t @ lift`, plus a remainder that is uncorrelated with t.
+    """A row is `mean + t @ lift`, plus a remainder that the frequencies cannot see.
 
-    The coordinates t have mean zero and independent `variances` that average 1. They span what the
-    frequencies can see; `target` is the mean of exp(−iω·t), octaves × frequencies.
+    The coordinates t have mean zero and `variances` that average 1. `target` is the mean of
+    exp(−iω·t), octaves × frequencies; with a `dither`, it is the mean of cos(ω·t + dither).
     """
 
     lift: Array
     variances: Array
     frequencies: Array
     target: Array
+    dither: Array | None
     usable: Array  # for each entry of the target, 1; or less where a remainder hides it
     rows: int
     finest: Array  # a few of the top octave's frequencies, in the table's units
+    noise: float = 0.0  # the variance that privacy added to each part of each entry
+    trust: float = 1.0  # in the moments, which privacy blurs too
 
     @property
     def reach(self) -> Array:
@@ -39,21 +42,52 @@ class View:
         )
 
 
-def view_of(part: Part, encoder: Encoder) -> View:
-    features, moments = encoder.features_in(part.shell), part.moments
-    if not isinstance(features, Fourier):
-        raise InputError(f"this needs Fourier features, and the sketch has {features!r}")
+def _centred(part: Part, encoder: Encoder) -> tuple[Array, Array, Array | None]:
+    """The encoder's frequencies, and the target and dither for rows less their mean."""
+    features = encoder.features_in(part.shell)
+    if not isinstance(features, Fourier | Quantised):
+        raise InputError(
+            f"this decoder needs the phases that Fourier or Quantised features keep, and the "
+            f"sketch has {features!r}; PCA and linear regression can do without them"
+        )
     omega = features.projection.matrix
-    # The encoder's own coordinates are u = (x − centre) @ to_latent.
+    phases = omega @ encoder.latent(part.moments.mean)
+    target = part.sums.reshape(features.octaves, -1) / part.moments.weight
+    if isinstance(features, Quantised):  # a square wave's first harmonic is 4/π times a cosine
+        return omega, target * (np.pi / 4), (phases + features.dither) % (2 * np.pi)
+    return omega, target * np.exp(1j * 2.0 ** np.arange(len(target))[:, None] * phases), None
+
+
+def plain_view(part: Part, encoder: Encoder) -> View:
+    """In the columns' own z-scores."""
+    omega, target, dither = _centred(part, encoder)
+    spread, omega = np.sqrt(part.moments.variance), encoder.in_table_units(omega)
+    ones, rows = np.ones(len(spread)), part.moments.rows
+    return View(
+        np.diag(spread),
+        ones,
+        omega * spread,
+        target,
+        dither,
+        np.ones(target.shape),
+        rows,
+        omega,
+        part.noise.wave,
+    )
+
+
+def view_of(part: Part, encoder: Encoder) -> View:
+    """In uncorrelated coordinates, which span what the frequencies can see."""
+    omega, target, dither = _centred(part, encoder)
+    moments = part.moments
+    # The encoder's own coordinates are (x − centre) @ to_latent.
     if encoder.basis is None:
-        offset = (moments.mean - encoder.centre) / encoder.scale
         cross = moments.covariance / encoder.scale
         latent = cross / encoder.scale[:, None]
     else:
         to_latent = encoder.basis / encoder.scale[:, None]
-        offset = (moments.mean - encoder.centre) @ to_latent
         cross = moments.scatter / moments.weight
-        cross = cross @ to_latent if moments.probe is None else cross
+        cross = cross @ to_latent if moments.probe is None else cross[:, : omega.shape[1]]
         latent = to_latent.T @ cross
     spread = or_one(np.sqrt(np.maximum(latent.diagonal(), 0)))
     variances, axes = principal_axes(latent / np.outer(spread, spread))
@@ -63,17 +97,14 @@ def view_of(part: Part, encoder: Encoder) -> View:
 
     # Turn the white coordinates to the axes along which the frequencies see most variance.
     directions = omega / or_one(np.linalg.norm(omega, axis=1))[:, None] @ colour
-    seen, turn = principal_axes(
-        directions.T @ directions / or_one(np.abs(directions).max(initial=0)) ** 2
-    )
+    directions /= or_one(np.abs(directions).max(initial=0))
+    seen, turn = principal_axes(directions.T @ directions)
     white = omega @ colour @ turn
     kept = int(np.sum(seen[:MOST_DIMENSIONS] > FLAT * seen[:1]))
     stretch = np.sqrt(np.maximum(seen[:kept], 1e-3 * seen[:1]))
     stretch /= np.sqrt(np.mean(stretch**2)) if kept else 1
 
-    octaves = 2.0 ** np.arange(features.octaves)[:, None]
-    target = part.sums.reshape(features.octaves, -1) / moments.weight
-    target = target * np.exp(1j * octaves * (omega @ offset))
+    octaves = 2.0 ** np.arange(len(target))[:, None]
     hidden = np.exp(-0.5 * np.minimum(octaves**2 * (white[:, kept:] ** 2).sum(axis=1), 50))
     fine = octaves * np.linalg.norm(white, axis=1) > FINEST
     return View(
@@ -81,7 +112,10 @@ def view_of(part: Part, encoder: Encoder) -> View:
         variances=stretch**2,
         frequencies=np.where(fine[0, :, None], 0, white[:, :kept] / stretch),
         target=target / hidden,
+        dither=dither,
         usable=np.where(fine, 0, hidden**2),
         rows=moments.rows,
         finest=encoder.in_table_units(octaves[-1] * omega[:: 1 + len(omega) // 255]),
+        noise=part.noise.wave,
+        trust=1 / (1 + part.noise.covariance / (0.02 * np.mean(spread**2)) ** 2),
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from sketchlearn.threads import ordered_map
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     """The rows of one group within one block."""
 
     group: str
@@ -29,9 +30,9 @@ class _Job:
 class Accumulator:
     """Sums blocks of complete rows. They are added in order, so threads never change the result."""
 
-    def __init__(self, encoder: Encoder, by: str | None = None) -> None:
-        self.encoder, self.by = encoder, by
-        self.parts: dict[tuple[str, int], Part] = {}
+    def __init__(self, encoder: Encoder, by: str | None = None, device: str = "cpu") -> None:
+        self.encoder, self.by, self.device = encoder, by, device
+        self.parts: dict[tuple[str, int], Any] = {}
         self.marks: Counter[str] = Counter()  # the fingerprint of each input so far
         self._probe = encoder.probe
         self._summers: dict[int, Summer] = {}
@@ -45,7 +46,7 @@ class Accumulator:
             if tell:
                 tell(job.block)
 
-    def add(self, parts: Iterable[Part], marks: dict[str, int]) -> None:
+    def add(self, parts: Iterable[Any], marks: dict[str, int]) -> None:
         self.marks.update(marks)
         for part in parts:
             if part.key in self.parts:
@@ -58,11 +59,11 @@ class Accumulator:
         inputs = ledger_of(Counter(mark % 2**64 for mark in self.marks.values()))
         return Sketch(self.encoder, added(self.parts.values()), inputs, dropped_rows, self.by)
 
-    def _jobs(self, blocks: Iterable[Block]) -> Iterator[_Job]:
+    def _jobs(self, blocks: Iterable[Block]) -> Iterator[Job]:
         seen: set[tuple[str, int]] = set()
-        for block in blocks:
+        for block in filter(len, blocks):
             if block.labels is None:
-                yield _Job("", block)
+                yield Job("", block)
                 continue
             names = {name: code for code, name in enumerate(dict.fromkeys(block.labels))}
             seen |= {(name, 0) for name in names}
@@ -70,9 +71,9 @@ class Accumulator:
             codes = np.fromiter(map(names.__getitem__, block.labels), np.int16, len(block))
             ends = np.cumsum(np.bincount(codes))[:-1]
             for name, rows in zip(names, np.split(codes.argsort(kind="stable"), ends), strict=True):
-                yield _Job(name, block.take(rows))
+                yield Job(name, block.take(rows))
 
-    def _encode(self, job: _Job) -> tuple[_Job, list[Part], int]:
+    def _encode(self, job: Job) -> tuple[Job, list[Any], int]:
         from sketchlearn.kernels.rows import fingerprint, standardise
 
         encoder, block = self.encoder, job.block
@@ -96,5 +97,8 @@ class Accumulator:
 
     def _sum(self, shell: int, points: Array, weights: Array | None) -> Array:
         if shell not in self._summers:
-            self._summers[shell] = self.encoder.features_in(shell).summer()
+            features = self.encoder.features_in(shell)
+            self._summers[shell] = (
+                features.cuda_summer() if self.device == "cuda" else features.summer()
+            )
         return self._summers[shell](points, weights)

@@ -22,9 +22,13 @@ class Band:
     top: float  # the largest radius
 
 
-def draw_features(size: int, bands: Sequence[Band], rng: np.random.Generator) -> Fourier:
+def octaves_for(size: int) -> int:
     """Octaves are nearly free, but a small sketch needs all the distinct directions it can get."""
-    octaves = math.gcd(size, 4 if size >= 1024 else 2 if size >= 256 else 1)
+    return math.gcd(size, 4 if size >= 1024 else 2 if size >= 256 else 1)
+
+
+def draw_features(size: int, bands: Sequence[Band], rng: np.random.Generator) -> Fourier:
+    octaves = octaves_for(size)
     count, width = size // octaves, len(bands[0].shape)
     limits.check_bytes(8 * count * width, "the frequencies", "lower --size")
     ends = np.cumsum([0, *(band.share for band in bands)])

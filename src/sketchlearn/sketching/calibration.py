@@ -34,7 +34,7 @@ def calibrate(
     columns: Sequence[str], sample: Block, size: int | None, rng: np.random.Generator
 ) -> Encoder:
     bulk = _Bulk.of(sample)
-    basis = None if len(columns) <= NARROW else _leading_directions(bulk, rng)
+    basis, others = (None, None) if len(columns) <= NARROW else _leading_directions(bulk, rng)
     points = bulk.points if basis is None else bulk.points @ basis
     covariance = (points.T * bulk.weights) @ points
     bands = [
@@ -44,7 +44,10 @@ def calibrate(
     raw_units = bulk.scale / bulk.unit if basis is None else None  # a basis already blends them in
     bands.append(overall_band(0.2, covariance, whitening=0.0, units=raw_units))
     features = draw_features(size or default_size(points.shape[1]), bands, rng)
-    return Encoder(tuple(columns), bulk.centre, bulk.scale, basis, features, FROM_ROWS)
+    lookouts = others if len(columns) > limits.COVARIANCE_WIDTH else None
+    return Encoder(
+        tuple(columns), bulk.centre, bulk.scale, basis, features, FROM_ROWS, lookouts=lookouts
+    )
 
 
 def suits(encoder: Encoder, sample: Block) -> bool:
@@ -55,7 +58,7 @@ def suits(encoder: Encoder, sample: Block) -> bool:
     misfits = (ratios > 2) | (ratios < 1 / 2) | (shifts > 1.5)
     if encoder.basis is None:
         return not misfits.any()
-    own = _leading_directions(bulk, np.random.default_rng(0))
+    own = _leading_directions(bulk, np.random.default_rng(0))[0]
     theirs = encoder.basis * (bulk.scale / encoder.scale)[:, None]
     return misfits.mean() < 0.1 and bulk.explained(theirs) > 0.9 * bulk.explained(own)
 
@@ -117,8 +120,8 @@ def _ordinary(values: Array) -> Array:
     return wildness <= max(30, 10 * np.quantile(wildness, 0.8, method="lower"))
 
 
-def _leading_directions(bulk: _Bulk, rng: np.random.Generator) -> Array:
-    """Principal directions of a wide table, by subspace iteration, with a mean variance of 1."""
+def _leading_directions(bulk: _Bulk, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The principal directions to aim at, with a mean variance of 1, and the next ones."""
     scores = bulk.scores * bulk.emphasis
     axes = rng.normal(size=(scores.shape[1], min(MOST_AIMED + 16, scores.shape[1])))
     for _ in range(4):
@@ -130,5 +133,5 @@ def _leading_directions(bulk: _Bulk, rng: np.random.Generator) -> Array:
         variances[:-1] > 0.2 * np.mean(scores**2) * len(scores)
     )
     count = max([AIMED, *(np.flatnonzero(cliffs[:MOST_AIMED]) + 1)])
-    basis = signed(axes @ turn[:, :count]) * bulk.emphasis[:, None]
-    return basis / np.sqrt(variances[:count].mean() or 1)
+    axes = signed(axes @ turn) * bulk.emphasis[:, None] / np.sqrt(variances[:count].mean() or 1)
+    return axes[:, :count].copy(), axes[:, count:].copy()

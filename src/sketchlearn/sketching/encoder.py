@@ -7,7 +7,7 @@ import numpy as np
 from sketchlearn import limits
 from sketchlearn.arrays import Array
 from sketchlearn.errors import listing
-from sketchlearn.features import FeatureMap, Fourier
+from sketchlearn.features import FeatureMap, Fourier, Quadratic
 
 SHELL = 8.0  # each shell reaches this many times as far as the one before
 LADDER = 4  # how many shells inwards a far shell's finest frequencies reach
@@ -29,23 +29,31 @@ class Encoder:
     basis: Array | None
     features: FeatureMap
     origin: str
+    bounds: Array | None = None  # the lower and the upper, if the encoder came from them
+    lookouts: Array | None = None  # for a very wide table, directions to keep beyond the basis
 
     def __post_init__(self) -> None:
         for array in self.arrays().values():
             array.flags.writeable = False
 
     def arrays(self) -> dict[str, Array]:
-        basis = {} if self.basis is None else {"basis": self.basis}
-        return {"centre": self.centre, "scale": self.scale, **basis, **self.features.arrays()}
+        own = {n: getattr(self, n) for n in ("centre", "scale", "basis", "bounds", "lookouts")}
+        return {n: array for n, array in own.items() if array is not None} | self.features.arrays()
 
     @property
     def probe(self) -> Array | None:
-        """For a table too wide to keep a covariance, the directions in which it is kept."""
-        if len(self.columns) <= limits.COVARIANCE_WIDTH:
+        """Where the full covariance is not kept, the directions in which it is, if any."""
+        width, features = len(self.columns), self.features
+        compressive = isinstance(features, Quadratic) and features.size < width * (width + 1) // 2
+        if width <= limits.COVARIANCE_WIDTH and not compressive:
             return None
-        if self.basis is None:
-            return np.empty((len(self.columns), 0))
-        return self.basis / self.scale[:, None]
+        directions = [array for array in (self.basis, self.lookouts) if array is not None]
+        return np.hstack([np.empty((width, 0)), *directions]) / self.scale[:, None]
+
+    @property
+    def inner_reach(self) -> float:
+        """The z-score at which the inner shell ends. Among many columns, one is often large."""
+        return np.inf if self.origin == GIVEN else SHELL * max(1, len(self.columns) / NARROW) ** 0.5
 
     @property
     def part_bytes(self) -> int:
@@ -55,10 +63,9 @@ class Encoder:
         )
 
     def shells(self, reach: Array) -> Array:
-        """Each row's shell, from its largest z-score. Among many columns, one is often large."""
-        inner = SHELL * np.sqrt(max(1, len(self.columns) / NARROW))
-        shells = np.zeros(len(reach), np.int64)
-        if self.origin != GIVEN and len(far := np.flatnonzero(reach >= inner)):
+        """Each row's shell, from its largest z-score."""
+        shells, inner = np.zeros(len(reach), np.int64), self.inner_reach
+        if len(far := np.flatnonzero(reach >= inner)):
             shells[far] = 1 + np.log2(np.minimum(reach[far], 1e300) / inner) // np.log2(SHELL)
         return shells
 

@@ -54,10 +54,14 @@ class GrowingSketch:
     def _with(self, blocks: list[Block]) -> list[Sketch]:
         sample, last = self._seen.sample(), self.closed[-1] if self.closed else None
         with serial_blas():
-            if last and (
-                last.encoder.origin != FROM_ROWS
-                or last.encoder.probe is not None  # moments under different probes do not add
-                or suits(last.encoder, sample)
+            if (
+                last
+                and not last.release
+                and (
+                    last.encoder.origin != FROM_ROWS
+                    or last.encoder.probe is not None  # moments under different probes do not add
+                    or suits(last.encoder, sample)
+                )
             ):
                 earlier, accumulator = self.closed[:-1], Accumulator(last.encoder, self.by)
                 accumulator.add(last.parts, {})

@@ -93,8 +93,8 @@ class Moments:
     def covariance(self) -> Array:
         if self.probe is not None:
             raise InputError(
-                f"this needs the full covariance, which is kept for up to "
-                f"{limits.COVARIANCE_WIDTH:,} columns, and the sketch has {len(self.mean):,}"
+                f"this needs the full covariance, which a sketch does not keep past "
+                f"{limits.COVARIANCE_WIDTH:,} columns, or beside quadratic features"
             )
         return self.scatter / self.weight
 

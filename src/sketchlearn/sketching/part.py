@@ -1,7 +1,7 @@
 """A part: the sums over the rows of one group in one shell. Parts with the same name add."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,12 +12,26 @@ from sketchlearn.sketching.moments import Moments
 KERNEL_ERROR = 1e-4
 
 
+@dataclass(frozen=True)
+class Noise:
+    """The variances of a private part's errors, in the encoder's z-scores."""
+
+    count: float = 0.0  # relative to the count
+    mean: float = 0.0
+    covariance: float = 0.0  # in each entry
+    wave: float = 0.0  # in the real or the imaginary part of a feature's mean
+
+    def __bool__(self) -> bool:
+        return bool(self.wave > 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Part:
     group: str  # "" in a sketch without groups
     shell: int
     moments: Moments
     sums: Array  # Σ weight · ρ(W z), not yet divided by √m
+    noise: Noise = field(default_factory=Noise)
 
     def __post_init__(self) -> None:
         self.sums.flags.writeable = False

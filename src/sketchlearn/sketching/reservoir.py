@@ -1,5 +1,7 @@
 """A uniform sample of a stream of rows, in bounded memory."""
 
+from collections.abc import Iterable, Iterator
+
 import numpy as np
 
 from sketchlearn.arrays import Array
@@ -27,6 +29,18 @@ class Reservoir:
             self._keys.append(keys[chosen])
             self._held += len(chosen)
         if self._held > 1.5 * self.capacity:
+            self.sample()
+
+    def watching(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        for block in blocks:
+            self.add(block)
+            yield block
+
+    def absorb(self, other: "Reservoir") -> None:
+        """Take in a sample of other rows, whose keys came from another generator."""
+        self._blocks, self._keys = self._blocks + other._blocks, self._keys + other._keys
+        self.seen += other.seen
+        if self.seen:
             self.sample()
 
     def sample(self) -> Block:

@@ -61,6 +61,10 @@ class Screen:
             bad |= block.weights == 0  # repeated no times: neither kept nor dropped
         return replace(block.take(~bad) if bad.any() else block, empty=None)
 
+    def absorb(self, other: "Screen") -> None:
+        self.rows, self.dropped = self.rows + other.rows, self.dropped + other.dropped
+        self.blame = self.blame + other.blame
+
     def check(self, which: str = "") -> None:
         if self.accept or self.dropped <= TOLERATED * self.rows:
             return

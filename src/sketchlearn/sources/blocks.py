@@ -51,6 +51,7 @@ class Selection:
     `left_out` gives the reason for each other column. `automatic` means that the features are
     simply the numeric columns, so that meeting another numeric column later is an error.
     `fixed` means that a sketch or model set them, so that unnamed columns must match in number.
+    `cellwise` means that each cell is read by itself, and is missing if it cannot be.
     """
 
     features: tuple[str, ...]
@@ -59,6 +60,7 @@ class Selection:
     left_out: dict[str, str] = field(default_factory=dict)
     automatic: bool = False
     fixed: bool = False
+    cellwise: bool = False
 
 
 @dataclass(frozen=True)

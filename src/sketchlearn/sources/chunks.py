@@ -3,8 +3,10 @@
 import gzip
 import io
 import re
+import sys
 import zlib
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from sketchlearn.errors import InputError
@@ -70,6 +72,13 @@ class Text:
             line, chunk = line + chunk.count("\n"), ""
         if carried:
             raise InputError(f"{self.where}, line {line}: a quote opens here and is never closed")
+
+
+def open_text(path: Path | None, encoding: str | None, where: str) -> Text:
+    """A file, or standard input if there is no path."""
+    if path is None and sys.stdin is None:
+        raise InputError("standard input is closed")
+    return Text(open(path or sys.stdin.fileno(), "rb", closefd=bool(path)), encoding, where)
 
 
 def _row_start(chunk: str, position: int, closed: re.Pattern[str]) -> int:

@@ -10,7 +10,13 @@ from sketchlearn.arrays import Array
 from sketchlearn.errors import InputError
 from sketchlearn.sources.blocks import EMPTY, INDEX, NUMBER, Block, Header
 from sketchlearn.sources.names import Binding, check_unique, check_width
-from sketchlearn.sources.numbers import CellError, Notation, matches, missing_cells
+from sketchlearn.sources.numbers import (
+    CellError,
+    CellwiseNotation,
+    Notation,
+    matches,
+    missing_cells,
+)
 
 Columns = Mapping[str, pa.Array]
 HEAD_ROWS = 10_000  # how far to look for the kind of a column of text or lists
@@ -100,7 +106,7 @@ def check_weights(weights: Array, column: str) -> None:
         raise CellError(column, bad[0], problem)
 
 
-def labels(cells: pa.Array, column: str) -> Array:
+def labels(cells: pa.Array, column: str, strict: bool = True) -> Array:
     """Group names as text, the same whether a file holds 1, 1.0 or "1"."""
     if _types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
@@ -109,7 +115,7 @@ def labels(cells: pa.Array, column: str) -> Array:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise CellError(column, 0, f"values of type {cells.type} cannot name groups") from None
     names, codes = pc.utf8_trim_whitespace(coded.dictionary), coded.indices.to_numpy()
-    if (garbled := matches(names, "\ufffd")[codes]).any():
+    if strict and (garbled := matches(names, "\ufffd")[codes]).any():
         problem = "this is not UTF-8 text; state the file's encoding, as in --encoding cp1252"
         raise CellError(column, garbled.argmax(), problem)
     names = pc.replace_substring_regex(names, r"^(-?[0-9]+)\.0+$", r"\1")
@@ -123,6 +129,7 @@ class Converter:
 
     def __init__(self, binding: Binding, header: Header, notation: Notation, where: str) -> None:
         self.binding, self.header, self.notation, self.where = binding, header, notation, where
+        self.strict = not isinstance(notation, CellwiseNotation)
 
     def __call__(
         self, columns: Columns, locate: Callable[[int], str], rest_absent: Callable[[], Array]
@@ -138,7 +145,7 @@ class Converter:
             if binding.weights:
                 weights = self._numbers(binding.weights, columns, lists)
                 check_weights(weights, binding.weights)
-            groups = labels(columns[binding.by], binding.by) if binding.by else None
+            groups = labels(columns[binding.by], binding.by, self.strict) if binding.by else None
         except CellError as error:
             place = f"{self.where}, {locate(error.index)}, column {error.column}"
             raise InputError(f"{place}: {error.problem}") from None
@@ -165,11 +172,14 @@ class Converter:
         length = sum(column.startswith(f"{name}[") for column in self.header.kinds)
         lengths = _floats(pc.list_value_length(lists))
         present = ~np.isnan(lengths)
-        if (bad := np.flatnonzero(present & (lengths != length))).size:
+        if self.strict and (bad := np.flatnonzero(present & (lengths != length))).size:
             problem = f"the list has {lengths[bad[0]]:.0f} values, and the first has {length}"
             raise CellError(name, bad[0], problem)
         elements = np.full((len(lists), length), np.nan)
-        elements[present] = _floats(lists.flatten()).reshape(-1, length)
+        present &= lengths == length
+        elements[present] = _floats(
+            (lists if present.all() else lists.filter(present)).flatten()
+        ).reshape(-1, length)
         return elements
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.errors import InputError, need
 from sketchlearn.sources import columns
 from sketchlearn.sources.blocks import (
     NUMBER,
@@ -23,7 +23,7 @@ from sketchlearn.sources.blocks import (
     default_names,
 )
 from sketchlearn.sources.names import bind, check_width
-from sketchlearn.sources.numbers import CellError, Notation
+from sketchlearn.sources.numbers import CellError, Notation, notation_for
 
 PIECES = 32  # so that the pilot sample is spread over the rows
 
@@ -84,6 +84,8 @@ def _as_table(data: Any, name: str) -> Any:
         return pa.table(data)
     if is_instance(data, "scipy.sparse", "spmatrix", "sparray"):
         return data.tocsr()
+    if hasattr(data, "__cuda_array_interface__") or hasattr(data, "copy_to_host"):
+        return _device_array(data, name)
     try:
         array = np.asanyarray(data) if np.ma.isMaskedArray(data) else np.asarray(data)
     except ValueError:
@@ -99,6 +101,19 @@ def _as_table(data: Any, name: str) -> Any:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype}, not real numbers")
     return array
+
+
+def _device_array(data: Any, name: str) -> Any:
+    if not hasattr(data, "copy_to_host"):
+        data = need("numba.cuda", "cuda", "an array on a GPU").as_cuda_array(data)
+    size = data.dtype.itemsize
+    if (
+        data.dtype.kind not in "iuf"
+        or data.ndim != 2
+        or data.strides != (data.shape[1] * size, size)
+    ):
+        raise InputError(f"{name} is on a GPU, where it must be a C-contiguous matrix of numbers")
+    return data
 
 
 def _from_columns(items: Iterable[tuple[Any, Any]]) -> pa.Table:
@@ -148,6 +163,7 @@ class ArrayPiece(Slice):
         for span, done in self._spans(len(header.kinds)):
             rows = self.matrix()[span]
             rows = rows.toarray() if hasattr(rows, "toarray") else rows
+            rows = rows.copy_to_host() if hasattr(rows, "copy_to_host") else rows
             # Always a copy, since a stream may refill its buffer.
             values = np.ma.filled(rows.astype(np.float64, order="F"), np.nan)
             empty: Any = np.isnan(values).all(axis=1) if np.isnan(values[:, 0]).any() else None
@@ -181,7 +197,7 @@ class ArrowPiece(Slice):
         return replace(header, named=list(header.kinds) != default_names(len(header.kinds)))
 
     def blocks(self, selection: Selection) -> Iterator[Block]:
-        notation = Notation()
+        notation = notation_for(selection)
         header = self._header(notation)
         binding = bind(selection, header, self.name)
         convert = columns.Converter(binding, header, notation, self.name)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchlearn.arrays import Array
-from sketchlearn.sources.blocks import EMPTY, NUMBER, TEXT
+from sketchlearn.sources.blocks import EMPTY, NUMBER, TEXT, Selection
 
 _WORDS = ["na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "\\n"]
 _SIGNS = ["", "?", ".", "..", "-", "--", "–", "—"]
@@ -88,11 +88,19 @@ class _Scan:
     def of(cls, cells: pa.Array) -> "_Scan":
         missing, cells = missing_cells(cells), _lowered(cells)
         percent = matches(cells, r"%\)?$")
-        if (matches(cells, "[^0-9.,+-]|-$") & ~missing).any():
+        if matches(cells, "[^0-9.,+-]|-$")[~missing].any():
             for pattern, replacement in _CLEANING:
                 cells = pc.replace_substring_regex(cells, pattern, replacement)
         point, comma = (matches(cells, form) & ~missing for form in (_WITH_POINT, _WITH_COMMA))
         return cls(cells, missing, percent, point, comma)
+
+    def values(self, use_comma: Array, absent: Array) -> Array:
+        text = pc.replace_substring(self.cells, ",", "")
+        if use_comma.any():
+            swapped = pc.replace_substring(pc.replace_substring(self.cells, ".", ""), ",", ".")
+            text = pc.if_else(pa.array(use_comma), swapped, text)
+        text = pc.if_else(pa.array(absent), "nan", pc.replace_substring_regex(text, _GAP, ""))
+        return text.cast(pa.float64()).to_numpy() / np.where(self.percent, 100, 1)
 
 
 class Notation:
@@ -148,12 +156,7 @@ class Notation:
                 )
             self.marks[column].add(".")
         use_comma = comma & (~point | (self.mark(column) == ","))
-        text = pc.replace_substring(scan.cells, ",", "")
-        if use_comma.any():
-            swapped = pc.replace_substring(pc.replace_substring(scan.cells, ".", ""), ",", ".")
-            text = pc.if_else(pa.array(use_comma), swapped, text)
-        text = pc.if_else(pa.array(scan.missing), "nan", pc.replace_substring_regex(text, _GAP, ""))
-        return text.cast(pa.float64()).to_numpy() / np.where(scan.percent, 100, 1)
+        return scan.values(use_comma, scan.missing)
 
     def _learn(self, column: str, scan: _Scan) -> None:
         point, comma = scan.with_point, scan.with_comma
@@ -162,3 +165,31 @@ class Notation:
         }
         self.marks[column] |= found
         self.all_marks |= found
+
+
+class CellwiseNotation(Notation):
+    """Reads each cell by itself, and never fails: what is not a number is missing.
+
+    Where the decimal mark is not stated, 1.234 is a fraction, and so is 1,234 if there is `doubt`.
+    """
+
+    def kind(self, column: str, cells: pa.Array) -> str:
+        return NUMBER
+
+    def read(self, column: str, cells: pa.Array) -> Array:
+        cells = pc.fill_null(cells.cast(pa.string()), "")
+        plain = matches(cells, r"^-?[0-9]+$" if self.decimal == "," else r"^-?[0-9]+(\.[0-9]+)?$")
+        values = np.empty(len(cells))
+        values[plain] = cells.filter(plain).cast(pa.float64()).to_numpy()
+        scan = _Scan.of(cells.filter(~plain))
+        point, comma = (
+            scan.with_point & (self.decimal != ","),
+            scan.with_comma & (self.decimal != "."),
+        )
+        use_comma = comma & (~point | (self.doubt & matches(scan.cells, ",")))
+        values[~plain] = scan.values(use_comma, ~(point | comma))
+        return values
+
+
+def notation_for(selection: Selection, decimal: str | None = None) -> Notation:
+    return CellwiseNotation(decimal) if selection.cellwise else Notation(decimal)

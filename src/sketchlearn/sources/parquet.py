@@ -16,7 +16,7 @@ from sketchlearn.errors import InputError
 from sketchlearn.sources import columns
 from sketchlearn.sources.blocks import Block, Header, Piece, ReadOptions, Selection, block_rows
 from sketchlearn.sources.names import bind
-from sketchlearn.sources.numbers import Notation
+from sketchlearn.sources.numbers import Notation, notation_for
 
 MOST_PIECES = 32  # each piece reads the file's footer, which grows with the number of row groups
 
@@ -62,7 +62,7 @@ class ParquetPiece(Piece):
 
     def blocks(self, selection: Selection) -> Iterator[Block]:
         with _opened(self.path) as file:
-            notation = Notation(self.options.decimal)
+            notation = notation_for(selection, self.options.decimal)
             header = self._header(file, notation)
             binding = bind(selection, header, self.name)
             convert = columns.Converter(binding, header, notation, self.name)

@@ -64,7 +64,7 @@ def _in_folder(folder: Path, notes: list[str]) -> list[Path]:
     return tables
 
 
-def file_pieces(path: Path | None, options: ReadOptions) -> list[Piece]:
+def file_pieces(path: Path | None, options: ReadOptions, cellwise: bool) -> list[Piece]:
     if path is not None and path.is_file():
         with path.open("rb") as file:
             magic = file.read(6)
@@ -75,6 +75,7 @@ def file_pieces(path: Path | None, options: ReadOptions) -> list[Piece]:
             return parquet_pieces(path, options)
         if magic == b"\x93NUMPY" or suffix == ".npy":
             return npy_pieces(path)
+    from sketchlearn.sources.cellwise import CellwisePiece
     from sketchlearn.sources.text import TextPiece
 
-    return [TextPiece(path, options)]
+    return [(CellwisePiece if cellwise else TextPiece)(path, options)]

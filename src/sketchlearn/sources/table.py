@@ -14,9 +14,10 @@ import numpy as np
 from sketchlearn.errors import InputError, listing
 from sketchlearn.files import PathLike
 from sketchlearn.sources import memory, names
-from sketchlearn.sources.blocks import Block, Piece, ReadOptions
+from sketchlearn.sources.blocks import Block, Piece, ReadOptions, Selection, default_names
 from sketchlearn.sources.columns import check_weights, labels
 from sketchlearn.sources.numbers import CellError
+from sketchlearn.sources.partitions import partitions
 from sketchlearn.sources.paths import file_pieces, find_files
 
 PILOT_PIECES = 32
@@ -26,6 +27,7 @@ class Table:
     """Anything that users may pass as data, ready to be read block by block.
 
     `weights` and `by` each name a column or, for a table in memory, give one value for each row.
+    A `remote` table is read by Dask's workers. `Selection` explains `fixed` and `cellwise`.
     """
 
     def __init__(
@@ -37,16 +39,26 @@ class Table:
         by: Any = None,
         options: ReadOptions | None = None,
         fixed: bool = False,
+        cellwise: bool = False,
+        remote: bool = False,
     ) -> None:
-        self._notes: list[str] = []
+        self.remote = remote or hasattr(data, "__dask_graph__")
+        self.remarks: list[str] = []
         self.files: list[Path] = []
         self.inputs: list[PathLike] = []  # what an output must not replace
-        self.pieces = self._open(data, _checked(options or ReadOptions()))
+        self.pieces = self._open(data, _checked(options or ReadOptions()), cellwise)
         self.once = any(piece.once for piece in self.pieces)
         self.pilot_saw_all = False
         self._extent = 0 if self.once else sum(piece.extent or 0 for piece in self.pieces)
         self._replay: dict[int, tuple[deque[Block], Iterator[Block]]] = {}
         self._weights, self._labels = self._beside(weights, by)
+        if self.remote and not hasattr(data, "__dask_graph__") and (self.once or not self.files):
+            raise InputError("a cluster reads files or a Dask collection, not a stream or an array")
+        if cellwise:
+            chosen = tuple(as_names(columns or ()))
+            group = by if isinstance(by, str) else None
+            self.selection = Selection(chosen, by=group, fixed=True, cellwise=True)
+            return
         first = next(((p, header) for p in self.pieces if (header := p.header())), None)
         if first is None:
             raise InputError(f"{listing(self.files, 3) or 'the input'}: there are no rows to read")
@@ -63,7 +75,22 @@ class Table:
     @property
     def notes(self) -> list[str]:
         """What the user should know about how the table has been read so far."""
-        return self._notes + [note for piece in self.pieces for note in piece.notes]
+        return self.remarks + [note for piece in self.pieces for note in piece.notes]
+
+    @property
+    def device_array(self) -> Any:
+        """The table, if it is an array on a GPU whose columns are all features, in order."""
+        array: Any = getattr(self.pieces[0], "data", None) if self.pieces else None
+        if (
+            not hasattr(array, "copy_to_host")
+            or self._weights is not None
+            or self._labels is not None
+        ):
+            return None
+        features, names = self.selection.features, default_names(array.shape[1])
+        plain = not (self.selection.weights or self.selection.by) and len(features) == len(names)
+        in_order = list(features) == names or set(features) != set(names)
+        return array if plain and in_order else None
 
     def blocks(self) -> Iterator[Block]:
         """Every row, in order."""
@@ -99,7 +126,7 @@ class Table:
                     break
             else:
                 before, finished = before + (piece.extent or 0), finished + 1
-        self.pilot_saw_all = finished == len(self.pieces)
+        self.pilot_saw_all = finished == len(self.pieces) and not self.remote
 
     def _share(self, before: float, block: Block, piece: Piece) -> float | None:
         """How much of the table has been read."""
@@ -118,17 +145,21 @@ class Table:
                 block = replace(block, labels=self._labels[span])
             yield replace(block, origin=piece.name)
 
-    def _open(self, data: Any, options: ReadOptions) -> list[Piece]:
+    def _open(self, data: Any, options: ReadOptions, cellwise: bool) -> list[Piece]:
+        if hasattr(data, "__dask_graph__"):
+            return partitions(data)
         data = [data] if isinstance(data, str | os.PathLike) else data
         if isinstance(data, Iterator) and not isinstance(data, io.IOBase):
             head = list(itertools.islice(data, 1))
             data = itertools.chain(head, data)
             data = list(data) if _are_paths(head) else data  # such as Path.glob()
         if isinstance(data, list | tuple) and _are_paths(data):
-            found = find_files(data, self._notes)
+            found = find_files(data, self.remarks)
+            if self.remote:  # workers have their own working folders
+                found = [path and path.absolute() for path in found]
             self.files = [path for path in found if path]
             self.inputs = [path or "/dev/stdin" for path in found]
-            return [piece for path in found for piece in file_pieces(path, options)]
+            return [piece for path in found for piece in file_pieces(path, options, cellwise)]
         if memory.is_instance(data, "polars", "LazyFrame"):
             return [memory.IterablePiece(data.collect_batches())]
         if memory.in_memory(data):
@@ -158,7 +189,9 @@ class Table:
             if weights is not None:
                 weights = np.asarray(weights, np.float64)
                 check_weights(weights, "sample_weight")
-            return weights, None if by is None else labels(memory.arrow_column(by), "by")
+            return weights, None if by is None else labels(
+                memory.arrow_column(by), "by", strict=False
+            )
         except CellError as error:
             raise InputError(f"{error.column}, row {error.index + 1:,}: {error.problem}") from None
 

@@ -7,7 +7,6 @@ parsed again as text and goes through `Notation`, which either reads it or names
 import contextlib
 import functools
 import itertools
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +28,7 @@ from sketchlearn.sources.blocks import (
     Selection,
     flag_last,
 )
-from sketchlearn.sources.chunks import Text
+from sketchlearn.sources.chunks import Text, open_text
 from sketchlearn.sources.layout import Layout, Record, find_layout, records, squeezed
 from sketchlearn.sources.names import bind
 from sketchlearn.sources.numbers import MISSING_SPELLINGS, Notation
@@ -67,10 +66,7 @@ class TextPiece(Piece):
     def _open(self) -> "_Reader":
         if self._reader:
             return self._reader
-        if self.path is None and sys.stdin is None:
-            raise InputError("standard input is closed")
-        source = self.path or sys.stdin.fileno()
-        text = Text(open(source, "rb", closefd=bool(self.path)), self.options.encoding, self.name)  # noqa: SIM115
+        text = open_text(self.path, self.options.encoding, self.name)
         try:
             return _Reader(text, self.options, self.name)
         except BaseException:

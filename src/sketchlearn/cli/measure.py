@@ -1,0 +1,41 @@
+"""`sketchlearn measure`."""
+
+import click
+
+from sketchlearn.cli import options
+from sketchlearn.cli.output import show
+from sketchlearn.files import check_output
+
+
+@click.command()
+@click.argument("path", metavar="SIGNAL")
+@click.option(
+    "--ratio", type=float, required=True, metavar="R", help="Measurements for each pixel or entry."
+)
+@options.output("Where to write the measurements.")
+@click.option(
+    "--operator",
+    type=click.Choice(["fast", "gaussian", "bernoulli", "fourier", "mask"]),
+    default="fast",
+    help="Default: fast.",
+)
+@click.option("--sigma", type=float, default=0.0, help="Add Gaussian noise of this deviation.")
+@options.seed
+@options.as_json
+def measure(
+    path: str, ratio: float, output: str, operator: str, sigma: float, seed: int, as_json: bool
+) -> None:
+    """Take compressed measurements of an image or an .npy array."""
+    check_output(output, [path])
+    from sketchlearn.sensing.measurement import measure
+    from sketchlearn.sensing.signals import read_signal
+
+    taken = measure(read_signal(path), ratio, operator, sigma=sigma, random_state=seed)
+    taken.save(output)
+    result = {
+        "output": output,
+        "measurements": taken.values.size,
+        "operator": operator,
+        "shape": taken.shape,
+    }
+    show(as_json, result, [f"{output}: {repr(taken)[1:-1]}"])

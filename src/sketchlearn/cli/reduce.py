@@ -1,0 +1,146 @@
+"""`sketchlearn reduce`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sketchlearn.cli import options
+from sketchlearn.cli.predict import finish_rows, write_rows
+from sketchlearn.errors import InputError, counted
+
+if TYPE_CHECKING:
+    from sketchlearn.arrays import Array
+    from sketchlearn.learning.model import Model
+    from sketchlearn.sources.table import Table
+
+SAMPLE = 300  # rows on which the result is measured
+
+
+@click.command()
+@options.data
+@options.output("A CSV, TSV, Parquet or .npy file, or - for standard output.")
+@click.option("-k", "count", type=int, metavar="K", help="The number of columns out.")
+@click.option(
+    "--distortion",
+    type=float,
+    metavar="D",
+    help="Choose K for this relative error in squared distances; for PCA, to lose this share of the variance.",
+)
+@click.option(
+    "--method",
+    type=click.Choice(["pca", "gaussian", "sparse", "hadamard"]),
+    default="hadamard",
+    help="Default: hadamard.",
+)
+@click.option(
+    "--map",
+    "map_path",
+    metavar="FILE",
+    help="Where to save the map. Default: the output's name + .map.json.",
+)
+@click.option("--like", metavar="MAP", help="Apply a saved map.")
+@options.columns
+@options.exclude
+@options.seed
+@options.text_layout
+@options.as_json
+def reduce(
+    data: tuple[str, ...],
+    output: str,
+    count: int | None,
+    distortion: float | None,
+    method: str,
+    map_path: str | None,
+    like: str | None,
+    columns: list[str] | None,
+    exclude: list[str],
+    seed: int,
+    as_json: bool,
+    **layout: Any,
+) -> None:
+    """Write a table with fewer columns: one row out for each row in, empty where one is missing."""
+    import numpy as np
+
+    from sketchlearn.files import check_output
+    from sketchlearn.learning.model_file import load_model, save_model
+    from sketchlearn.sketching.reservoir import Reservoir
+    from sketchlearn.sources.blocks import Block, ReadOptions
+    from sketchlearn.sources.table import Table
+
+    if sum(choice is not None for choice in (count, distortion, like)) != 1:
+        raise InputError("give exactly one of -k, --distortion and --like")
+    model = load_model(like) if like else None
+    if model and model.kind not in ("pca", "projection"):
+        raise InputError(f"{like} is a {model.kind} model, not a map")
+    table = Table(
+        data,
+        model.columns if model else columns,
+        exclude,
+        options=ReadOptions(**layout),
+        fixed=bool(model),
+    )
+    options.check_table_output(output, [*table.inputs, *filter(None, [like])], as_json)
+    map_path = map_path or (None if like or output == "-" else f"{output}.map.json")
+    if map_path:
+        check_output(map_path, [*table.inputs, output])
+    options.tell_left_out(table)
+    model = model or _fit(table, method, count, distortion, seed)
+    sample = Reservoir(len(model.columns), np.random.default_rng(seed))
+    sample.capacity = SAMPLE
+
+    def apply(rows: "Array") -> "list[Array]":
+        sample.add(Block(rows))
+        return list(model.predict(rows).T)
+
+    result = write_rows(table, apply, model.outputs, output) | {
+        "k": len(model.outputs),
+        "map": map_path,
+    }
+    lines = [f"{counted(len(model.columns), 'column')} became {len(model.outputs):,}"]
+    if map_path:
+        save_model(model, map_path)
+        lines.append(f"Later data gets the same map with --like {map_path}")
+    figures, line = _measured(model, sample.sample().values) if sample.seen else ({}, "")
+    finish_rows(output, as_json, result | figures, [*lines, *filter(None, [line])])
+
+
+def _fit(
+    table: "Table", method: str, count: int | None, distortion: float | None, seed: int
+) -> "Model":
+    from sketchlearn.arrays import check_positive, generator
+    from sketchlearn.learning.pca import fit_pca
+    from sketchlearn.learning.projection import ProjectionModel, dimension_for
+    from sketchlearn.learning.verdict import Verdict
+    from sketchlearn.reduction.projections import RandomMap
+    from sketchlearn.sketching.scan import Scan
+    from sketchlearn.threads import thread_count
+
+    if table.once and (method == "pca" or count is None):
+        raise InputError(
+            "PCA and --distortion read the data twice; for a stream, use -k with a random method, or --like"
+        )
+    names, share = (
+        table.selection.features,
+        0.0 if count is not None else check_positive(distortion, "the distortion", 1),
+    )
+    if method == "pca":
+        sketch = Scan(table, None, True, thread_count(None), "cpu", True).calibrating(16, seed)
+        return fit_pca([sketch], 1 - share if count is None else count, False, generator(seed))
+    if count is None:
+        count = dimension_for(sum(map(len, table.blocks())), len(names), share)
+    return ProjectionModel(names, Verdict(), RandomMap(method, len(names), count, seed))
+
+
+def _measured(model: Any, rows: "Array") -> tuple[dict[str, Any], str]:
+    from sketchlearn.reduction.projections import distortions
+
+    codes, where = model.predict(rows), f"On a sample of {counted(len(rows), 'row')}"
+    if model.kind == "pca":
+        error = float(
+            ((model.restore(codes) - rows) ** 2).sum() / (((rows - model.mean) ** 2).sum() or 1)
+        )
+        return {"reconstruction_error": error}, f"{where}, {error:.1%} of the variance is lost"
+    errors = distortions(rows, codes)
+    worst, mean = float(errors.max(initial=0)), float(errors.sum() / max(len(errors), 1))
+    line = f"{where}, squared distances are off by {mean:.1%} on average and {worst:.1%} at worst"
+    return {"distortion": worst, "mean_distortion": mean}, line

@@ -1,0 +1,85 @@
+"""`sketchlearn.GenerativeNetwork`."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, Seed, generator
+from sketchlearn.errors import need
+from sketchlearn.estimators.base import SketchEstimator
+from sketchlearn.files import PathLike
+from sketchlearn.sketching.sketch import Sketch
+
+
+def _networks() -> Any:
+    return need("sketchlearn.learning.network", "torch", "a generative network")
+
+
+class GenerativeNetwork(SketchEstimator):
+    """A neural network that turns noise into rows, trained on a sketch alone.
+
+    Parameters
+    ----------
+    module
+        A `torch.nn.Module` from n × `latent_size` noise to n × d z-scores. It is copied, not
+        changed. By default, three hidden layers of 128.
+    steps
+        Steps of Adam.
+    progress
+        Show a progress bar, if standard error is a terminal.
+    size, random_state, n_jobs
+        As for `sketchlearn.sketch`. The seed also drives training and `sample`.
+
+    Attributes
+    ----------
+    verdict_, evidence_
+        Whether the network matches the sketch much better than one Gaussian does.
+    """
+
+    def __init__(
+        self,
+        module: Any = None,
+        *,
+        latent_size: int = 16,
+        steps: int = 3000,
+        progress: bool = True,
+        size: int | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.module = module
+        self.latent_size = latent_size
+        self.steps = steps
+        self.progress = progress
+        self.size = size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def sample(self, n_samples: int = 1) -> Array:
+        """Rows within each column's range, and whole where its values are whole."""
+        count = limits.check_count(n_samples, "n_samples", 10**15)
+        return self.model_.sample(count, generator(self.random_state))
+
+    def save(self, path: PathLike) -> None:
+        """Write the weights, and no code."""
+        self.model_.save(path)
+
+    @classmethod
+    def load(cls, path: PathLike, module: Any = None) -> Self:
+        """Read a saved network to sample from. If it had a module of your own, pass one like it."""
+        network = _networks().load_network(path, module)
+        loaded = cls(module, latent_size=network.latent_size)
+        loaded._start(network.columns, None)
+        loaded.n_features_in_, loaded._model = len(network.columns), network
+        return loaded
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        _networks().check_latent_size(self.latent_size)
+        limits.check_count(self.steps, "steps", 10**9)
+
+    def _learn(self, sketches: list[Sketch], rng: np.random.Generator) -> Any:
+        return _networks().fit_network(
+            sketches, self.module, self.latent_size, self.steps, rng, self.progress
+        )

@@ -1,0 +1,149 @@
+"""`sketchlearn.RandomProjection`."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from sketchlearn import portable
+from sketchlearn.arrays import Array, Seed, check_positive, generator
+from sketchlearn.errors import InputError
+from sketchlearn.estimators.base import MOMENTS_ONLY, as_sketch, by_name
+from sketchlearn.files import PathLike
+from sketchlearn.learning.model_file import save_model
+from sketchlearn.learning.pca import fit_pca
+from sketchlearn.learning.projection import ProjectionModel, dimension_for
+from sketchlearn.learning.verdict import Verdict
+from sketchlearn.reduction.projections import RandomMap
+from sketchlearn.sketching.request import sketch
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.sources.blocks import default_names
+
+_ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+
+
+class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Fewer columns, for dense or SciPy sparse rows.
+
+    Parameters
+    ----------
+    n_components
+        The number of columns out. By default, as many as `distortion` calls for.
+    method
+        "hadamard" (the fastest on dense rows), "sparse" (the fastest on sparse ones), "gaussian",
+        or "pca".
+    distortion
+        The relative error in squared distances among the rows of the first fit, which a Gaussian
+        map exceeds with probability 0.01 at most. For PCA, the share of the variance to lose.
+    random_state, n_jobs
+        The seed, and the number of threads.
+
+    Attributes
+    ----------
+    n_components_, components_
+        The number of columns out, and the map as a matrix.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        method: str = "hadamard",
+        distortion: float = 0.2,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.distortion = distortion
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw the map. Only PCA looks at more than X's shape."""
+        self.__dict__.pop("model_", None)
+        return self.partial_fit(X)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """A random map stays as it was first drawn. PCA takes in the new rows."""
+        first = not hasattr(self, "model_")
+        X = validate_data(self, X if first else by_name(self, X), reset=first, **_ACCEPTED)
+        if self.method != "pca":
+            return self._draw(X.shape[0]) if first else self
+        options: dict[str, Any] = {"size": MOMENTS_ONLY} if first else {"like": self._sketch}
+        new = sketch(X, n_jobs=self.n_jobs, progress=False, **options)
+        return self._learn(new if first else self._sketch.merge(new, allow_repeats=True))
+
+    def fit_sketch(self, sketch: "Sketch | PathLike") -> Self:
+        """Suit the map to the rows behind a sketch."""
+        sketch = as_sketch(sketch)
+        self.n_features_in_ = len(sketch.columns)
+        self.__dict__.pop("feature_names_in_", None)
+        if sketch.columns != default_names(self.n_features_in_):
+            self.feature_names_in_ = np.array(sketch.columns, object)
+        return self._learn(sketch) if self.method == "pca" else self._draw(sketch.n_rows)
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        X = validate_data(self, by_name(self, X), reset=False, **_ACCEPTED)
+        if isinstance(self.model_, ProjectionModel):
+            return self.model_.map.encode(X, self.n_jobs)
+        if isinstance(X, np.ndarray):
+            return self.model_.predict(X).astype(X.dtype)
+        return (X @ self.components_.T - self.model_.mean @ self.components_.T).astype(X.dtype)
+
+    def inverse_transform(self, X: Any, sparsity: int | None = None) -> Array:
+        """The least-squares rows or, given their `sparsity`, the rows that sparse recovery finds."""
+        check_is_fitted(self)
+        codes = check_array(X, dtype=np.float64)
+        if codes.shape[1] != self.n_components_:
+            raise InputError(
+                f"X has {codes.shape[1]} columns, and the codes have {self.n_components_}"
+            )
+        if isinstance(self.model_, ProjectionModel):
+            return self.model_.map.decode(codes, sparsity)
+        if sparsity is not None:
+            raise InputError("sparse recovery needs a random map, not PCA")
+        return self.model_.restore(codes)
+
+    def save(self, path: PathLike) -> None:
+        """Write the map, for `sketchlearn reduce --like` and `sketchlearn predict`."""
+        check_is_fitted(self)
+        save_model(self.model_, path)
+
+    @property
+    def components_(self) -> Any:
+        return self.model_.components if self.model_.kind == "pca" else self.model_.map.matrix
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.model_.outputs)
+
+    _n_features_out = n_components_
+
+    @property
+    def _columns(self) -> tuple[str, ...]:
+        return tuple(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+
+    def _draw(self, rows: int) -> Self:
+        width, count = self.n_features_in_, self.n_components
+        count = dimension_for(rows, width, self.distortion) if count is None else count
+        drawn = RandomMap(self.method, width, count, portable.whole_seed(self.random_state))
+        self.model_: Any = ProjectionModel(self._columns, Verdict(), drawn)
+        return self
+
+    def _learn(self, rows: Sketch) -> Self:
+        kept = 1 - check_positive(self.distortion, "the distortion", below=1)
+        wanted = kept if self.n_components is None else self.n_components
+        self.model_ = replace(
+            fit_pca([rows], wanted, False, generator(self.random_state)), columns=self._columns
+        )
+        self._sketch: Sketch = rows
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.transformer_tags.preserves_dtype = True, ["float64", "float32"]
+        return tags

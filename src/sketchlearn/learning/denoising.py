@@ -1,0 +1,79 @@
+"""Better moments for a private sketch, and how far to trust what follows from them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sketchlearn.arrays import principal_axes
+from sketchlearn.learning.decoder import decode
+from sketchlearn.learning.view import view_of
+from sketchlearn.sketching.encoder import Encoder
+from sketchlearn.sketching.moments import Moments, total
+from sketchlearn.sketching.part import Part
+from sketchlearn.sketching.private.release import lengths
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.threads import serial_blas
+
+# Two drafts get the same made-up noise with opposite signs. It cancels in their average, and they
+# end up about as far apart as each is from the truth.
+JITTER = 0.6
+ROUGHNESS = 0.03  # the error, as a share of the spread, in the moments of a small decoded mixture
+
+
+def denoised(part: Part, encoder: Encoder, rng: np.random.Generator) -> Part:
+    """Within loose bounds, the features show the spread much better than the noisy moments do."""
+    moments, noise, scale = part.moments, part.noise, encoder.scale
+    if not noise or noise.covariance < (ROUGHNESS * moments.variance / scale**2).min() ** 2 / 4:
+        return part
+    view = view_of(part, encoder)
+    if len(view.variances) < len(scale):
+        return part
+    atoms = decode(view, 8, rng, entropy=0.005)  # the usual reward would inflate the spread
+    shift = atoms.weights @ atoms.means
+    offsets = atoms.means - shift
+    spread = (offsets.T * atoms.weights) @ offsets + np.tensordot(
+        atoms.weights, atoms.covariances, 1
+    )
+    units = np.outer(scale, scale)
+    direct, decoded = moments.covariance / units, view.lift.T @ spread @ view.lift / units
+    doubt = ROUGHNESS**2 * decoded.diagonal().mean() * decoded.diagonal()
+    belief = noise.covariance / (noise.covariance + np.sqrt(np.outer(doubt, doubt)))
+    variances, axes = principal_axes(direct + belief * (decoded - direct))
+    scatter = moments.weight * (axes * np.maximum(variances, 1e-4 * variances[0])) @ axes.T * units
+    step = (
+        noise.mean / (noise.mean + ROUGHNESS**2 * decoded.diagonal().mean()) * (shift @ view.lift)
+    )
+    mean = np.clip(moments.mean + step, moments.low, moments.high)
+    part = replace(part, noise=replace(noise, covariance=min(noise.covariance, doubt.mean())))
+    return replace(
+        part, moments=replace(moments, mean=mean, squares=scatter.diagonal(), scatter=scatter)
+    )
+
+
+def best_moments(
+    sketches: Sequence[Sketch], rng: np.random.Generator
+) -> tuple[Moments, list[Moments]]:
+    """The moments of all the rows and, if there is noise in them, two drafts that show how much."""
+
+    def moments(sketches: Sequence[Sketch]) -> Moments:
+        with serial_blas():
+            return total(
+                denoised(part, s.encoder, rng).moments for s in sketches for part in s.shells
+            )
+
+    exact = total(sketch.moments for sketch in sketches)
+    if not any(sketch.release for sketch in sketches):
+        return exact, []
+    seed = rng.integers(2**63)
+    drafts = [[_jittered(sketch, sign * JITTER, seed) for sketch in sketches] for sign in (1, -1)]
+    return moments(sketches), [moments(draft) for draft in drafts]
+
+
+def _jittered(sketch: Sketch, amount: float, seed: int) -> Sketch:
+    if not sketch.release:
+        return sketch
+    release = sketch.release.pooled(sketch.release.groups)
+    deviations = np.repeat(np.sqrt(release.variances), lengths(sketch.encoder), axis=1)
+    sums = release.sums + amount * np.random.default_rng(seed).normal(0, deviations)
+    return Sketch.private(sketch.encoder, replace(release, sums=sums), None)

@@ -1,0 +1,108 @@
+"""The classical decoders, which fit K atoms straight to the sketch: CL-OMP, CL-OMPR and descent."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import nnls
+
+from sketchlearn.arrays import Array
+from sketchlearn.learning.atoms import Atoms, Misfit, refine
+from sketchlearn.learning.view import View
+
+STARTS, SEARCH_STEPS = 32, 30
+
+
+class Problem:
+    """A sketch, the box that atoms lie in, and whether they are Gaussians or Diracs."""
+
+    def __init__(self, view: View, box: Array, gaussian: bool, rng: np.random.Generator) -> None:
+        self.view, self.box, self.gaussian, self.rng = view, box, gaussian, rng
+        self.emphasis = np.full(view.target.shape, 1 / view.target.size)
+        self.misfit = Misfit(view.frequencies, view.target, self.emphasis, dither=view.dither)
+        # An atom's squared norm is the overlap of a centred one, twice as wide, with all ones.
+        self._ones = Misfit(view.frequencies, np.ones(view.target.shape), self.emphasis)
+
+    def random_atoms(self, count: int) -> Atoms:
+        """Half spread as the rows are, and half evenly over the box."""
+        shape, rng = (count, len(self.box.T)), self.rng
+        means = np.where(
+            rng.random((count, 1)) < 0.5, rng.normal(size=shape), rng.uniform(*self.box, shape)
+        )
+        roots = (
+            np.ones(shape) * rng.uniform(0.2, 1, (count, 1))
+            if self.gaussian
+            else np.empty((count, 0))
+        )
+        return Atoms(np.full(count, 1 / count), np.clip(means, *self.box), roots)
+
+    def correlations(self, residual: Misfit, atoms: Atoms) -> Atoms:
+        """Re⟨atom / ‖atom‖, residual⟩ in place of the weights, and its gradients."""
+        overlap = residual.overlaps(atoms)
+        if not self.gaussian:
+            return overlap
+        wider = self._ones.overlaps(Atoms(atoms.weights, 0 * atoms.means, np.sqrt(2) * atoms.roots))
+        norms = np.sqrt(wider.weights + 1e-6)[:, None]
+        values = overlap.weights[:, None] / norms
+        by_roots = overlap.roots / norms - values * wider.roots / (np.sqrt(2) * norms**2)
+        return Atoms(values[:, 0], overlap.means / norms, by_roots)
+
+    def best_atom(self, residual: Array) -> Atoms:
+        """Climb from many starts as one batch, each with a step length of its own."""
+        target = Misfit(self.view.frequencies, residual, self.emphasis, dither=self.view.dither)
+        atoms, steps = self.random_atoms(STARTS), np.full((STARTS, 1), 0.5)
+        found = self.correlations(target, atoms)
+        for _ in range(SEARCH_STEPS):
+            pace = steps / (
+                np.linalg.norm(np.c_[found.means, found.roots], axis=1)[:, None] + 1e-30
+            )
+            means = np.clip(atoms.means + pace * found.means, *self.box)
+            trial = Atoms(atoms.weights, means, np.clip(atoms.roots + pace * found.roots, 0.01, 2))
+            tried = self.correlations(target, trial)
+            better = tried.weights > found.weights
+            keep = np.arange(STARTS) + STARTS * better
+            atoms, found = (atoms + trial)[keep], (found + tried)[keep]
+            steps *= np.where(better, 1.3, 0.4)[:, None]
+        return atoms[found.weights.argmax()[None]]
+
+    def weighted(self, atoms: Atoms, most: int) -> Atoms:
+        """Non-negative least squares, without the atoms that matter least if there are too many."""
+        target = self.view.target
+        ones = replace(atoms, weights=np.ones(len(atoms)))
+        waves = np.array(
+            [
+                (self.misfit.residual(ones[np.array([k])]) + target).ravel()
+                for k in range(len(atoms))
+            ]
+        )
+        columns, goal = waves.real.T, target.real.ravel()
+        if self.view.dither is None:
+            columns, goal = np.r_[columns, waves.imag.T], np.r_[goal, target.imag.ravel()]
+        kept = np.arange(len(atoms))
+        if len(atoms) > most:
+            kept = np.argsort(-nnls(columns, goal)[0] * np.linalg.norm(columns, axis=0))[:most]
+        return replace(atoms[kept], weights=np.maximum(nnls(columns[:, kept], goal)[0], 1e-4))
+
+    def refined(self, atoms: Atoms, steps: int) -> Atoms:
+        atoms = refine(self.misfit, atoms, steps, 1e-4, normalised=False)
+        return replace(atoms, means=np.clip(atoms.means, *self.box))
+
+
+def clomp(problem: Problem, count: int, replacing: bool = False) -> Atoms:
+    """Add the atom that best correlates with the residual, refit the weights, and repeat.
+
+    With `replacing`, which is CL-OMPR, there are twice as many rounds. Each prunes to `count` and
+    refines all the atoms together.
+    """
+    atoms, residual = problem.random_atoms(1)[np.arange(0)], problem.view.target
+    for _ in range(count * (1 + replacing)):
+        atoms = problem.weighted(atoms + problem.best_atom(residual), count)
+        atoms = problem.refined(atoms, 25) if replacing else atoms
+        residual = -problem.misfit.residual(atoms)
+    return problem.refined(atoms, 200)
+
+
+def descent(problem: Problem, count: int) -> Atoms:
+    """Move all the atoms at once from a random start; the best of a few such runs."""
+    starts = [problem.random_atoms(count) for _ in range(5)]
+    runs = [problem.refined(replace(start, means=start.means / 2), 300) for start in starts]
+    return min(runs, key=lambda atoms: problem.misfit(atoms)[0])

@@ -1,0 +1,113 @@
+"""One function for each picture. Each draws on the Axes that it is given."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import PowerNorm
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from scipy.ndimage import gaussian_filter
+
+from sketchlearn.arrays import Array, or_one
+from sketchlearn.errors import InputError
+from sketchlearn.report.survey import Survey
+from sketchlearn.sources.names import find
+
+BLUE, ORANGE = "#2b6cb0", "#dd6b20"
+MOST_COLUMNS = 24  # in one picture
+VERBATIM = {"parse_math": False, "usetex": False}  # for names from the data, dollar signs and all
+
+
+def label(name: str) -> str:
+    name = "".join(c if c.isprintable() else " " for c in name)
+    return name if len(name) <= 28 else f"{name[:27]}…"
+
+
+def _span(values: Array) -> tuple[float, float]:
+    """Where nearly all the values lie."""
+    low, high = np.quantile(values, [0.002, 0.998])
+    margin = max(0.5 * (high == low), 1e-9 * abs(high))
+    return float(low - margin), float(high + margin)
+
+
+def plot_column(ax: Any, survey: Survey, column: str) -> None:
+    """A column's distribution under the decoded density, and the other sketch's if there is one."""
+    index = survey.sketch.columns.index(find([column], survey.sketch.columns, "the sketch")[0])
+    samples = [rows[:, index] for rows in (survey.rows, survey.other_rows) if rows is not None]
+    low, high = _span(np.concatenate(samples))
+    edges = np.linspace(low, high, 41)
+    if survey.sketch.moments.whole[index] and max(-low, high) < 1e12:  # as many values in each bar
+        step = np.ceil((high - low + 1) / 40)
+        edges = np.arange(np.ceil(low) - 0.5, high + step, step)
+    for values, colour, filled in zip(samples, (BLUE, ORANGE), (True, False), strict=False):
+        shares = np.histogram(values, edges)[0] / len(values)
+        ax.stairs(
+            shares, edges, fill=filled, color=colour, alpha=0.75 if filled else 1, linewidth=1.5
+        )
+    ax.set_title(label(column), fontsize="medium", **VERBATIM)
+    ax.set_yticks([])
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.spines[["left", "top", "right"]].set_visible(False)
+
+
+def plot_plane(ax: Any, survey: Survey) -> None:
+    """The density on the first two principal components, with the clusters' centres."""
+    plane, model = survey.plane, survey.model
+    points, centres = (
+        np.pad(plane.predict(rows), ((0, 0), (0, 1)))[:, :2]
+        for rows in (survey.rows, model.centers)
+    )
+    spans = [_span(values) for values in points.T]
+    counts = gaussian_filter(np.histogram2d(points[:, 0], points[:, 1], 120, spans)[0], 1.3)
+    ax.imshow(
+        counts.T,
+        origin="lower",
+        extent=np.ravel(spans),
+        aspect="auto",
+        cmap="Blues",
+        norm=PowerNorm(0.6),
+    )
+    for number, centre in enumerate(centres):  # a far one is shown at the edge
+        place = np.clip(centre, *np.transpose(spans))
+        badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": ORANGE, "linewidth": 1.5}
+        ax.text(*place, str(number), ha="center", va="center", bbox=badge, fontsize="small")
+    shares = np.r_[plane.explained_variance, 0] / (plane.total_variance or 1)
+    ax.set_xlabel(f"first component ({shares[0]:.0%} of the variance)")
+    ax.set_ylabel(f"second component ({shares[1]:.0%})")
+
+
+def plot_costs(ax: Any, survey: Survey) -> None:
+    """The k-means cost against K. A cross marks a poor verdict."""
+    models = [*survey.models, survey.model]
+    counts, left = np.array([(len(model.centers), 1 - model.explained) for model in models]).T
+    poor = np.array([not model.verdict.good for model in models])
+    ax.plot(counts[:-1], left[:-1], ".-", color=BLUE)
+    ax.plot(counts[poor], left[poor], "x", color="crimson", markersize=9)
+    ax.plot(counts[-1], left[-1], "o", color=ORANGE, fillstyle="none", markersize=12)
+    ax.set(xlabel="K", ylabel="cost, as a share of the variance", ylim=(0, 1.05))
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def plot_profiles(ax: Any, survey: Survey) -> None:
+    """Each cluster's centre in z-scores, for the columns in which the clusters differ most."""
+    model = survey.model
+    scores = (model.centers - model.weights @ model.centers) / or_one(model.scale)
+    shown = np.sort(np.argsort(-(model.weights @ scores**2), kind="stable")[:MOST_COLUMNS])
+    image = ax.imshow(scores[:, shown], cmap="RdBu_r", vmin=-2.5, vmax=2.5, aspect="auto")
+    names = [label(model.columns[j]) for j in shown]
+    ax.set_xticks(range(len(shown)), names, rotation=35, ha="right", **VERBATIM)
+    ax.set_yticks(range(len(scores)), [f"{k} ({w:.1%})" for k, w in enumerate(model.weights)])
+    ax.set_ylabel("cluster")
+    ax.figure.colorbar(image, ax=ax, label="standard deviations from the mean", extend="both")
+
+
+def plot_changes(ax: Any, survey: Survey) -> None:
+    """How far the columns that moved most have moved."""
+    if survey.comparison is None:
+        raise InputError("changes need a survey of two sketches")
+    moves = survey.comparison.columns[:12][::-1]
+    ax.barh(range(len(moves)), [move.distance for move in moves], color=ORANGE)
+    ax.set_yticks(range(len(moves)), [label(move.column) for move in moves], **VERBATIM)
+    ax.set_xlabel("move, in standard deviations")
+    ax.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,104 @@
+"""Basis pursuit denoising, as a sequence of LASSO problems."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from sketchlearn.arrays import Array, check_positive
+from sketchlearn.sensing.penalised import Lasso
+from sketchlearn.sensing.problem import Problem, Result, check_noise, least_squares, square
+
+ROUNDS = 200
+EXACT = 1e-10  # of ‖y‖: the residual that counts as none
+
+
+def basis_pursuit(
+    A: Any, y: Any, noise: float = 0.0, tol: float = 1e-6, *, max_iter: int = 100_000
+) -> Result:
+    """Minimise ‖x‖₁ subject to ‖y − Ax‖ ≤ noise, until the duality gap is at most tol·‖x‖₁.
+
+    A converged x meets the constraint; for no noise, to 1e-10·‖y‖. If no x can, the result is the
+    least-squares solution, not converged, with an infinite gap.
+    """
+    problem, noise, tol = Problem(A, y), check_noise(noise), check_positive(tol, "tol")
+    solver, length = Lasso(problem, max_iter=max_iter), float(np.linalg.norm(problem.y))
+    if length <= noise:
+        return Result(solver.x, True, 0, 0.0, method="basis pursuit")
+    allowed, best = max(noise, EXACT * length), least_squares(A, y).x
+    if np.linalg.norm(problem.y - problem.forward(best)) > allowed:
+        return Result(best, False, 0, np.inf, method="basis pursuit")
+    lower, gap = 0.0, 1.0
+    rounds = (
+        _to_the_boundary(solver, noise, best, tol)
+        if noise > EXACT * length
+        else _bregman(solver, tol)
+    )
+    for _, (x, direction) in zip(range(ROUNDS), rounds, strict=False):
+        lower = max(lower, np.vdot(problem.y, direction).real - noise * np.linalg.norm(direction))
+        if (
+            np.abs(x).sum() < np.abs(best).sum()
+            and np.linalg.norm(problem.y - problem.forward(x)) <= allowed
+        ):
+            best = x
+        gap = max(float(1 - lower / np.abs(best).sum()), 0)
+        if gap <= tol or solver.steps >= max_iter:
+            break
+    return Result(best, gap <= tol, solver.steps, gap, method="basis pursuit")
+
+
+def _to_the_boundary(
+    solver: Lasso, noise: float, inside: Array, tol: float
+) -> Iterator[tuple[Array, Array]]:
+    """Feasible points and dual points, from penalties whose residuals close in on the noise."""
+    problem, target = solver.problem, noise * (1 - 1e-9)
+    ends = [
+        (0.0, inside, problem.y - problem.forward(inside)),
+        (solver.largest, solver.x, problem.y),
+    ]
+    penalty, share = solver.largest / 4, 1e-2
+    while True:
+        found = solver.roughly(penalty, share)
+        miss = np.linalg.norm(found.residual) / target
+        ends[int(miss > 1)] = penalty, found.x, found.residual
+        (low, inside, residual), (high, outside, beyond) = ends
+        # Where the line from the feasible end to the other leaves the ball.
+        away = beyond - residual
+        half, rest = np.vdot(residual, away).real, max(target**2 - square(residual), 0)
+        along = (np.sqrt(half**2 + square(away) * rest) - half) / square(away)
+        yield inside + along * (outside - inside), found.dual / penalty
+        guess = penalty / miss if miss else penalty * 4  # the residual is nearly proportional
+        secant = low + along * (high - low)
+        penalty = float(
+            np.clip(secant if low and 1e-3 < along < 1 - 1e-3 else guess, penalty / 4, penalty * 4)
+        )
+        share = max(min(share, abs(miss - 1) / 10) / (1 + (abs(miss - 1) < 0.1)), tol / 8)
+
+
+def _bregman(solver: Lasso, tol: float) -> Iterator[tuple[Array, Array]]:
+    """With no noise: add the residual back to y and solve again, which ends at Ax = y."""
+    problem, penalty, share = solver.problem, solver.largest / 10, 1e-2
+    multiplier = np.zeros_like(problem.y)
+    while True:
+        size = max(np.abs(solver.x).sum(), solver.energy / solver.largest)
+        found = solver.step(penalty, share * penalty * size, problem.y + penalty * multiplier)
+        multiplier = found.residual / penalty
+        left = problem.y - problem.forward(found.x)
+        missed = np.sqrt(square(left) / square(problem.y))
+        yield (
+            _made_exact(problem, found.x, left) if missed < max(100 * tol, 1e-3) else found.x,
+            found.dual / penalty,
+        )
+        share = max(min(share / 2, missed), tol / 8)
+        penalty = max(penalty / 3, 1e-3 * solver.largest) if missed > tol else penalty
+
+
+def _made_exact(problem: Problem, x: Array, left: Array) -> Array:
+    """Remove the residual, within the support as far as that is possible."""
+    x, support = x.copy(), np.flatnonzero(x)
+    if len(support) <= problem.shape[0] // 2 or problem.matrix is not None:
+        x[support] += least_squares(problem.restricted(columns=support), left).x
+        left = problem.y - problem.forward(x)
+    if square(left) > EXACT**2 * square(problem.y):
+        x += least_squares(problem.restricted(), left).x
+    return x

@@ -1,0 +1,101 @@
+"""Measurements of an image or array, and their file. docs/formats.md describes it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sketchlearn import limits, portable
+from sketchlearn.archive import Arrays, read_archive, require, shaped, write_archive
+from sketchlearn.arrays import Array, Seed
+from sketchlearn.errors import InputError
+from sketchlearn.files import PathLike
+from sketchlearn.sensing import operators
+from sketchlearn.sensing.problem import Result, check_noise
+from sketchlearn.sensing.recovery import recover
+from sketchlearn.sensing.signals import as_type, channels_of, colour_mixing
+
+VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Measurements:
+    """`values` has a row for each channel. `sigma` is the deviation of the noise in them."""
+
+    values: Array
+    operator: str
+    seed: int
+    shape: tuple[int, ...]  # the signal's, with any colour channels last
+    dtype: str
+    sigma: float
+
+    def linear_operator(self) -> Any:
+        """The operator that measured each channel."""
+        real, count = not np.iscomplexobj(self.values), self.values.shape[1]
+        return operators.operator(
+            self.operator, self.shape[:2], count, real=real, random_state=self.seed
+        )
+
+    def recover(
+        self, solver: str | None = None, basis: str | None = None, sigma: float | None = None
+    ) -> Result:
+        """The signal, in its own shape and type."""
+        A, sigma = self.linear_operator(), self.sigma if sigma is None else check_noise(sigma)
+        noise = sigma * math.sqrt(self.values.shape[1]) or None
+        mixing = colour_mixing(len(self.values))
+        found = [
+            recover(A, y, self.shape[:2], solver=solver, basis=basis, noise=noise)
+            for y in mixing @ self.values
+        ]
+        signal = np.stack([one.x for one in found], axis=-1) @ mixing
+        return replace(
+            found[0],
+            x=as_type(signal.reshape(self.shape), self.dtype),
+            converged=all(one.converged for one in found),
+            n_iter=sum(one.n_iter for one in found),
+            gap=max((one.gap for one in found if one.gap is not None), default=None),
+        )
+
+    def save(self, path: PathLike) -> None:
+        header = {
+            name: getattr(self, name) for name in ("operator", "seed", "shape", "dtype", "sigma")
+        }
+        write_archive(path, "measurement", VERSION, header, {"values": self.values})
+
+    def __repr__(self) -> str:
+        sides = " × ".join(map(str, self.shape))
+        return (
+            f"<{self.values.size:,} {self.operator} measurements of a {sides} {self.dtype} signal>"
+        )
+
+
+def measure(
+    signal: Any, ratio: float, operator: str = "fast", *, sigma: float = 0.0, random_state: Seed = 0
+) -> Measurements:
+    """Take `ratio` measurements for each entry of a vector, a grey image or a colour one."""
+    signal, seed = np.asarray(signal), portable.whole_seed(random_state)
+    channels = channels_of(signal)
+    if not 0 < ratio <= 1:
+        raise InputError(f"the ratio must be above 0 and at most 1, not {ratio!r}")
+    count, real = max(round(ratio * channels.shape[1]), 1), not np.iscomplexobj(channels)
+    A = operators.operator(operator, signal.shape[:2], count, real=real, random_state=seed)
+    values = np.array([A @ channel for channel in channels])
+    noise = np.random.default_rng(seed).normal(0, check_noise(sigma), (*values.shape, 2))
+    values = values + (noise[..., 0] if real else noise @ [1, 1j] / math.sqrt(2))
+    return Measurements(values, operator, seed, signal.shape, signal.dtype.name, float(sigma))
+
+
+def load(path: PathLike) -> Measurements:
+    """Read a measurement file."""
+
+    def build(header: Any, arrays: Arrays) -> Measurements:
+        shape, dtype, seed = tuple(header["shape"]), np.dtype(header["dtype"]), header["seed"]
+        require(all(type(side) is int and side > 0 for side in shape) and 1 <= len(shape) <= 3)
+        require(math.prod(shape) <= 4 * limits.SIGNAL and dtype.kind in "biufc")
+        require(header["operator"] in operators.OPERATORS and type(seed) is int and seed >= 0)
+        values = shaped(arrays["values"], shape[2] if shape[2:] else 1, None, kinds="fc")
+        require(0 < values.size <= math.prod(shape) and 0 <= header["sigma"] < np.inf)
+        return Measurements(values, header["operator"], seed, shape, dtype.name, header["sigma"])
+
+    return read_archive(path, "measurement", VERSION, build)

@@ -1,0 +1,110 @@
+"""Approximate message passing, which turns recovery into a sequence of denoising problems."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array
+from sketchlearn.errors import InputError
+from sketchlearn.progress import progress_bar
+from sketchlearn.sensing.denoiser import denoise
+from sketchlearn.sensing.operators import as_shape
+from sketchlearn.sensing.problem import Problem, Result, check_noise, square
+
+Denoiser = Callable[[Array, float], Array]
+PATIENCE = 3  # steps in which the error must fall by 2%, for the run to go on
+
+
+def amp(
+    A: Any,
+    y: Any,
+    shape: int | Sequence[int],
+    *,
+    denoiser: Denoiser = denoise,
+    noise: float = 0.0,
+    max_iter: int = 60,
+) -> Result:
+    """Recover a real signal that `denoiser(signal, sigma)` knows how to clean.
+
+    A must be random. This is orthogonal AMP if it has orthonormal rows, as the "fast" operator
+    does, and otherwise plain AMP, which needs independent entries. If the iteration diverges, the
+    result is its best step, and is not converged.
+    """
+    problem, shape = Problem(A, y), as_shape(shape)
+    size, variance = problem.shape[1], check_noise(noise) ** 2 / problem.shape[0]
+    if math.prod(shape) != size or problem.complex:
+        raise InputError(f"AMP needs a real A, with a column for each entry of the shape {shape}")
+    probe = np.random.default_rng(0).choice([-1.0, 1.0], size)
+
+    def clean(noisy: Array, sigma: float) -> tuple[Array, float]:
+        """The denoised signal, and the denoiser's mean derivative, from one random probe."""
+        x, nudged = (
+            np.ravel(denoiser(v.reshape(shape), sigma))
+            for v in (noisy, noisy + 0.1 * sigma * probe)
+        )
+        return x, float(probe @ (nudged - x)) / (0.1 * sigma * size)
+
+    steps = (
+        _orthogonal(problem, clean, variance)
+        if problem.orthonormal_rows
+        else _plain(problem, clean, probe)
+    )
+    errors, best, energy = [square(problem.y)], np.zeros(size), square(problem.y)
+    most, settled = limits.check_count(max_iter, "max_iter", 10**6), energy == 0
+    with progress_bar("Recovering") as advance:
+        while not settled and len(errors) <= most:
+            x, error = next(steps)
+            best = x if error < min(errors) else best
+            errors.append(error)
+            advance(None, f"step {len(errors) - 1}")
+            if not error < 4 * min(errors):
+                break
+            stalled = len(errors) > PATIENCE and min(errors) > 0.98 * min(errors[:-PATIENCE])
+            settled = stalled or error < 1e-13 * energy
+    settled = energy == 0 or (settled and min(errors) < energy and errors[-1] < 1.5 * min(errors))
+    return Result(
+        best,
+        settled,
+        len(errors) - 1,
+        method="orthogonal AMP" if problem.orthonormal_rows else "AMP",
+    )
+
+
+Cleaner = Callable[[Array, float], tuple[Array, float]]
+
+
+def _plain(problem: Problem, clean: Cleaner, probe: Array) -> Iterator[tuple[Array, float]]:
+    """Estimates and their errors. The Onsager term keeps the next input's error like white noise."""
+    count, size = problem.shape
+    gain = square(problem.forward(probe)) / size  # a column's squared length
+    x, residual = np.zeros(size), problem.y
+    while True:
+        x, slope = clean(
+            x + problem.adjoint(residual) / gain, math.sqrt(square(residual) / count / gain)
+        )
+        residual = problem.y - problem.forward(x) + slope * size / count * residual
+        yield x, square(residual)
+
+
+def _orthogonal(problem: Problem, clean: Cleaner, variance: float) -> Iterator[tuple[Array, float]]:
+    """Here each half passes on only what the other did not already know."""
+    count, size = problem.shape
+    ratio, news, residual = size / count, np.zeros(size), problem.y
+    while True:
+        error = max(square(residual) / count - variance, 0.01 * variance)
+        sigma = math.sqrt((ratio - 1) * error + ratio * variance)
+        noisy = news + ratio * problem.adjoint(residual)
+        if sigma == 0:
+            yield noisy, 0.0
+        x, slope = clean(noisy, sigma)
+        slope, left = min(max(slope, 0), 0.95), problem.y - problem.forward(x)
+        news = (x - slope * noisy) / (1 - slope)
+        residual = problem.y - problem.forward(news)
+        # What the measurements still disagree with is error, as far as it exceeds their noise.
+        yield (
+            x + max(1 - count * variance / (square(left) or 1), 0) * problem.adjoint(left),
+            square(residual),
+        )

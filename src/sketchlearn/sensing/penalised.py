@@ -1,0 +1,142 @@
+"""The LASSO: one penalty, a path of them, or the one that the measurements call for."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sketchlearn import limits
+from sketchlearn.arrays import Array, check_positive
+from sketchlearn.errors import InputError
+from sketchlearn.progress import progress_bar
+from sketchlearn.sensing.problem import Problem, Result, check_noise, square
+from sketchlearn.sensing.proximal import Iterate, Proximal
+from sketchlearn.sensing.working_sets import WorkingSets
+
+STRIDE = 4.0  # between the penalties on the way down to a small one
+DEPTH = 1e-7  # the smallest penalty that is tried, as a share of the largest useful one
+
+
+class Lasso:
+    """A solver that remembers its last solution, and starts from it."""
+
+    def __init__(self, problem: Problem, method: str = "auto", max_iter: int = 10_000) -> None:
+        if method not in ("auto", "cd", "fista", "ista"):
+            raise InputError(f'the method must be "auto", "cd", "fista" or "ista", not {method!r}')
+        if method == "cd" and problem.matrix is None:
+            raise InputError('coordinate descent needs a matrix; for an operator, use "fista"')
+        self.method = method if method != "auto" else "fista" if problem.matrix is None else "cd"
+        self.solver = (
+            WorkingSets(problem)
+            if self.method == "cd"
+            else Proximal(problem, self.method == "fista")
+        )
+        self.problem, self.most = problem, limits.check_count(max_iter, "max_iter", 10**9)
+        self.largest = float(np.abs(problem.correlations).max())  # from here up, x is zero
+        self.x: Array = np.zeros(problem.shape[1], problem.dtype)
+        self.penalty, self.energy, self.steps = self.largest, square(problem.y) / 2, 0
+
+    def step(self, penalty: float, tolerance: float, y: Array | None = None) -> Iterate:
+        """Solve to an absolute gap, with what is left of the iterations."""
+        y = self.problem.y if y is None else y
+        found = self.solver.solve(y, penalty, self.x, tolerance, max(self.most - self.steps, 0))
+        self.x, self.penalty, self.steps = found.x, penalty, self.steps + found.steps
+        return found
+
+    def roughly(self, penalty: float, share: float = 1e-2) -> Iterate:
+        """Solve to a share of the objective, which is small when the penalty is."""
+        size = max(np.abs(self.x).sum(), self.energy / self.largest)
+        return self.step(penalty, share * penalty * size)
+
+    def result(self, penalty: float, tol: float) -> Result:
+        """A small penalty is quicker to reach by stages than at once."""
+        penalty, self.steps = check_positive(penalty, "the penalty"), 0
+        while self.method != "cd" and self.penalty > 1.5 * STRIDE * penalty:
+            self.roughly(self.penalty / STRIDE, 0.2)
+        found = self.step(penalty, check_positive(tol, "tol") * self.energy)
+        gap = found.gap / (self.energy or 1)
+        return Result(found.x, gap <= tol, self.steps, gap, penalty, f"lasso ({self.method})")
+
+    def descending(self) -> Iterator[Iterate]:
+        """Rough solutions at ever smaller penalties."""
+        while self.penalty > DEPTH * self.largest and self.steps < self.most:
+            yield self.roughly(self.penalty / 2)
+
+
+def lasso(
+    A: Any,
+    y: Any,
+    penalty: float | None = None,
+    tol: float = 1e-6,
+    *,
+    noise: float | None = None,
+    method: str = "auto",
+    max_iter: int = 10_000,
+) -> Result:
+    """Minimise ½‖y − Ax‖² + penalty·‖x‖₁, until the duality gap is at most tol·½‖y‖².
+
+    With no penalty, it is the one whose residual has the norm `noise` or, if that is not given
+    either, the one that best predicts a held-out tenth of y. `method` is "cd" for a matrix and
+    "fista" for an operator, unless one of these or "ista" is named.
+    """
+    solver = Lasso(Problem(A, y), method, max_iter)
+    if penalty is not None and noise is not None:
+        raise InputError("the noise only serves to choose a penalty; give one or the other")
+    if penalty is not None or solver.largest == 0:
+        return solver.result(1.0 if penalty is None else penalty, tol)
+    if noise is None:
+        _, solver.penalty, solver.x = held_out(solver.problem, method)
+        penalty = solver.penalty
+    else:
+        penalty = _for_noise(solver, check_noise(noise))
+    # At a tiny penalty, a gap that is small beside ‖y‖² can still be large beside the objective.
+    solver.steps = 0
+    steps = solver.roughly(penalty, 1e-3).steps
+    found = solver.result(penalty, tol)
+    return replace(found, n_iter=found.n_iter + steps)
+
+
+def lasso_path(
+    A: Any,
+    y: Any,
+    penalties: Iterable[float] | None = None,
+    tol: float = 1e-6,
+    *,
+    method: str = "auto",
+) -> list[Result]:
+    """`lasso` at each penalty, from the solution before. By default, 30 over three decades."""
+    solver = Lasso(Problem(A, y), method)
+    if penalties is None:
+        penalties = (solver.largest or 1) * np.geomspace(1, 1e-3, 30)
+    return [solver.result(penalty, tol) for penalty in penalties]
+
+
+def _for_noise(solver: Lasso, noise: float) -> float:
+    above = solver.largest, np.sqrt(2 * solver.energy)
+    if above[1] <= noise:
+        return solver.largest
+    for found in solver.descending():
+        if (left := np.linalg.norm(found.residual)) <= noise:
+            return float(np.interp(noise, [left, above[1]], [solver.penalty, above[0]]))
+        above = solver.penalty, left
+    return solver.penalty
+
+
+def held_out(problem: Problem, method: str = "auto") -> tuple[float, float, Array]:
+    """The least error on a tenth of the measurements, and the penalty and x that gave it."""
+    count = problem.shape[0]
+    if count < 10:
+        raise InputError(f"{count} measurements are too few to hold some out; give a penalty")
+    held = np.random.default_rng(0).permutation(count) < max(count // 10, min(count // 4, 10))
+    solver = Lasso(Problem(problem.restricted(~held), problem.y[~held]), method, 3000)
+    trials = [(square(problem.y[held]), solver.largest or 1.0, solver.x)]
+    with progress_bar("Choosing a penalty") as advance:
+        for found in solver.descending():
+            error = square((problem.y - problem.forward(found.x))[held])
+            trials.append((error, solver.penalty, found.x))
+            advance(None, f"{solver.penalty:.1e}")
+            crowded = np.count_nonzero(found.x) > 0.4 * count
+            if crowded and len(trials) > 3 and error > 0.98 * trials[-3][0]:
+                break
+    return min(trials, key=lambda trial: trial[0])

@@ -1,0 +1,93 @@
+"""An encoder from public bounds and a seed alone.
+
+Sites must arrive at the very same bits, so it is built from portable random numbers, with only the
+operations that IEEE 754 rounds exactly.
+"""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sketchlearn import limits, portable
+from sketchlearn.arrays import Array, Seed
+from sketchlearn.errors import InputError
+from sketchlearn.features import Fourier
+from sketchlearn.files import PathLike
+from sketchlearn.sketching.bands import octaves_for
+from sketchlearn.sketching.calibration import default_size
+from sketchlearn.sketching.encoder import FROM_BOUNDS, Encoder
+from sketchlearn.sources.names import check_unique
+from sketchlearn.sources.table import as_names
+
+# The share of the frequencies below each power of two, in radians to half of a column's range.
+# Most suit data that fills its bounds; the rest suit data that fills a tenth of them.
+SHARES, POWERS = (0, 0.62, 1), (1, 3, 6)
+LOOSE_COLUMN = (
+    8  # one frequency in this many looks closely at one column, whose bounds may be loose
+)
+
+
+def read_bounds(bounds: "Mapping[Any, Any] | PathLike") -> dict[str, tuple[float, float]]:
+    if not isinstance(bounds, Mapping):
+        try:
+            bounds = json.loads(Path(bounds).read_bytes(), object_pairs_hook=_unique)
+        except (json.JSONDecodeError, UnicodeError, RecursionError, TypeError) as error:
+            raise InputError(f"the bounds are not a mapping or a JSON file: {error}") from None
+    if not isinstance(bounds, Mapping) or not 0 < len(bounds) <= limits.COVARIANCE_WIDTH:
+        raise InputError(
+            f'bounds must be {{"column": [low, high], ...}}, '
+            f"for 1 to {limits.COVARIANCE_WIDTH:,} columns"
+        )
+    for name, pair in bounds.items():
+        numbers = np.asarray(pair if np.iterable(pair) and not any(map(np.iterable, pair)) else ())
+        if (
+            numbers.shape != (2,)
+            or numbers.dtype.kind not in "iuf"
+            or not (-limits.MAGNITUDE <= numbers[0] < numbers[1] <= limits.MAGNITUDE)
+        ):
+            raise InputError(
+                f"the bounds of {name} must be [low, high] with low < high, not {pair!r}"
+            )
+    return {
+        name: (float(low), float(high))
+        for name, (low, high) in zip(as_names(bounds), bounds.values(), strict=True)
+    }
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    check_unique((name for name, _ in pairs), "the bounds")
+    return dict(pairs)
+
+
+def bounded_encoder(
+    bounds: dict[str, tuple[float, float]], size: int | None, seed: Seed
+) -> Encoder:
+    """Its z-scores run from −1 at the lower bounds to 1 at the upper."""
+    low, high = table = np.array(list(bounds.values())).T
+    size = size or default_size(len(low))
+    octaves = octaves_for(size)
+    limits.check_bytes(8 * size // octaves * len(low), "the frequencies", "lower --size")
+    features = Fourier(
+        _frequencies(size // octaves, len(low), octaves, portable.whole_seed(seed)), octaves
+    )
+    centre, scale = (low + high) / 2, (high - low) / 2
+    return Encoder(tuple(bounds), centre, scale, None, features, FROM_BOUNDS, bounds=table)
+
+
+def _frequencies(count: int, width: int, octaves: int, seed: int) -> Array:
+    quarters = portable.words(seed, "directions", count, width, 4, dtype="<u2").astype(np.int64)
+    directions = 2 * quarters.sum(axis=2) - (4 * 65535 + 1)  # close to Gaussian, and never zero
+    directions = directions / np.sqrt((directions**2).sum(axis=1))[:, None]
+    places = (np.arange(count) + 0.5) / count
+    upper = (places > SHARES[1]).astype(int)
+    shares, powers = np.array(SHARES), np.array(POWERS)
+    powers = powers[upper] + (places - shares[upper]) * (np.diff(powers) / np.diff(shares))[upper]
+    powers -= (octaves.bit_length() - 1) / 2 - 0.5
+    frequencies = directions * np.ldexp(1 + powers % 1, np.floor(powers).astype(int))[:, None]
+    closer = np.arange(0, math.floor(SHARES[1] * count), LOOSE_COLUMN)
+    frequencies[closer, closer // LOOSE_COLUMN % width] *= 10
+    return frequencies

@@ -1,0 +1,1 @@
+"""Differential privacy for adding or removing one row. docs/privacy.md has the argument."""
