@@ -15,6 +15,7 @@ test: .venv/test .venv/kernels
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -q tests/kernels/test_cuda.py
 
 gallery: .venv/test
 	$(BIN)/python examples/gallery.py

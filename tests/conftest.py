@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import HealthCheck, settings
 
-os.environ["NUMBA_ENABLE_CUDASIM"] = "0" if os.path.exists("/dev/nvidiactl") else "1"
 os.environ["MPLBACKEND"] = "Agg"
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # the tests run side by side
     os.environ[name] = "1"

@@ -62,6 +62,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'sketchlearn' has no attribute {name!r}")
+    if name == "report":
+        return import_module("sketchlearn.errors").need("sketchlearn.report", "plot", "plotting")
     module = import_module(f"sketchlearn.{_HOMES.get(name, name)}")
     return getattr(module, name) if name in _HOMES else module
 

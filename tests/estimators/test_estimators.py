@@ -16,6 +16,7 @@ ESTIMATORS = [
     sl.PCA(2),
     sl.Classifier(2, size=64),
     sl.Regressor(),
+    *(sl.RandomProjection(1, method=method) for method in ("hadamard", "sparse", "pca")),
 ]
 
 

@@ -26,7 +26,9 @@ def _log_tails(count: int, below: float, above: float) -> float:
     exact = special.chdtr(count, count * (1 - below)) + special.chdtrc(count, count * (1 + above))
     if exact > 1e-300:
         return math.log(exact)
-    return float(np.logaddexp(*(count / 2 * (math.log1p(gap) - gap) for gap in (-below, above))))
+    return float(
+        special.logsumexp([count / 2 * (math.log1p(gap) - gap) for gap in (-below, above)])
+    )
 
 
 def _least(enough: Callable[[int], bool]) -> int:

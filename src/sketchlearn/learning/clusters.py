@@ -21,6 +21,7 @@ from sketchlearn.learning.mixture import (
     mixture_space,
 )
 from sketchlearn.learning.space import ROUGH, Space
+from sketchlearn.learning.verdict import Verdict
 from sketchlearn.learning.view import plain_view
 from sketchlearn.points.gaussians import Gaussians, constrained, expectation_maximisation, normalise
 from sketchlearn.sketching.sketch import Sketch
@@ -117,7 +118,7 @@ class Decoding:
         )
 
     def _checked(self, model: M, regret: float) -> M:
-        verdict = model.verdict
+        verdict: Verdict = model.verdict
         reasons = [
             f"{self.decoder} falls {regret:.0%} short of the default decoder's density"
         ] * bool(regret > REGRET)

@@ -38,6 +38,8 @@ def decode(view: View, count: int, rng: np.random.Generator, entropy: float = EN
     atoms = atoms.full() if width <= FULL_WIDTH else atoms
     for _ in range(3):
         atoms = refine(misfit, atoms, 60, entropy=entropy)
+    if view.noise:
+        atoms = _without_strays(atoms, view)
     exact = _as_diracs(atoms.full(), misfit, view)
     return exact or replace(atoms, means=atoms.means - view.trust * atoms.weights @ atoms.means)
 
@@ -54,6 +56,21 @@ def misfit_of(view: View) -> Misfit:
         pull,
         view.dither,
     )
+
+
+def _without_strays(atoms: Atoms, view: View) -> Atoms:
+    """Noise can buy a light, distant component, which would then claim a cluster of its own."""
+    covariances = atoms.covariances
+    spreads = np.sum(view.frequencies @ covariances * view.frequencies, axis=2)
+    norms = np.sqrt(
+        sum(np.exp(-spreads * 4**octave).sum(axis=1) for octave in range(len(view.target)))
+    )
+    centre = atoms.weights @ atoms.means
+    squares = np.sum((atoms.means - centre) ** 2, axis=1) + np.trace(covariances, axis1=1, axis2=2)
+    order = np.argsort(squares)
+    typical = squares[order[np.searchsorted(np.cumsum(atoms.weights[order]), 0.9)]]
+    kept = atoms[(squares <= 4 * typical) | (atoms.weights * norms > 8 * np.sqrt(view.noise))]
+    return replace(kept, weights=kept.weights / kept.weights.sum())
 
 
 def _split(atoms: Atoms, more: int, rng: np.random.Generator) -> Atoms:

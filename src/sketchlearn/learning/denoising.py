@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchlearn.arrays import principal_axes
+from sketchlearn.arrays import Array, principal_axes
 from sketchlearn.learning.decoder import decode
-from sketchlearn.learning.view import view_of
+from sketchlearn.learning.view import View, view_of
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments, total
 from sketchlearn.sketching.part import Part
@@ -29,11 +29,9 @@ def denoised(part: Part, encoder: Encoder, rng: np.random.Generator) -> Part:
     view = view_of(part, encoder)
     if len(view.variances) < len(scale):
         return part
-    atoms = decode(view, 8, rng, entropy=0.005)  # the usual reward would inflate the spread
-    shift = atoms.weights @ atoms.means
-    offsets = atoms.means - shift
-    spread = (offsets.T * atoms.weights) @ offsets + np.tensordot(
-        atoms.weights, atoms.covariances, 1
+    shift, spread = (
+        np.median(three, axis=0)
+        for three in zip(*(_decoded_moments(view, rng) for _ in range(3)), strict=True)
     )
     units = np.outer(scale, scale)
     direct, decoded = moments.covariance / units, view.lift.T @ spread @ view.lift / units
@@ -51,6 +49,15 @@ def denoised(part: Part, encoder: Encoder, rng: np.random.Generator) -> Part:
     )
 
 
+def _decoded_moments(view: View, rng: np.random.Generator) -> tuple[Array, Array]:
+    atoms = decode(view, 8, rng, entropy=0.005)  # the usual reward would inflate the spread
+    mean = atoms.weights @ atoms.means
+    offsets = atoms.means - mean
+    return mean, (offsets.T * atoms.weights) @ offsets + np.tensordot(
+        atoms.weights, atoms.covariances, 1
+    )
+
+
 def best_moments(
     sketches: Sequence[Sketch], rng: np.random.Generator
 ) -> tuple[Moments, list[Moments]]:
@@ -65,7 +72,7 @@ def best_moments(
     exact = total(sketch.moments for sketch in sketches)
     if not any(sketch.release for sketch in sketches):
         return exact, []
-    seed = rng.integers(2**63)
+    seed = int(rng.integers(2**63))
     drafts = [[_jittered(sketch, sign * JITTER, seed) for sketch in sketches] for sign in (1, -1)]
     return moments(sketches), [moments(draft) for draft in drafts]
 

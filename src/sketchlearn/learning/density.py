@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from sketchlearn.learning.view import FLAT, View, view_of
 from sketchlearn.points.gaussians import Gaussians
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments, total
+from sketchlearn.sketching.part import Noise
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.threads import serial_blas
 
@@ -34,7 +36,7 @@ class Patch:
     lift: Array
     variances: Array
     finest: Array
-    noisy: bool
+    noise: Noise
 
     @property
     def exact(self) -> bool:
@@ -82,20 +84,34 @@ class Patch:
         ]
         return np.repeat(self.atoms.means, numbers, axis=0), np.concatenate(steps)
 
-    def rows(self, latent: Array, rng: np.random.Generator) -> Array:
-        """Rows for these values of t, within each column's range, and whole where it is whole."""
+    def rows(self, latent: Array, rng: np.random.Generator, bounces: Any = False) -> Array:
+        """Rows for these values of t, within each column's range, and whole where it is whole.
+
+        A value outside the range stops at its edge or, where `bounces` says so, is reflected.
+        """
         moments, root = self.moments, self.remainder
         noise = rng.normal(size=(len(latent), len(root)))
         rows = moments.mean + (
             latent @ self.lift + (noise @ root if root.ndim == 2 else noise * root)
         )
+        if np.any(bounces):
+            low, high = moments.low - moments.whole / 2, moments.high + moments.whole / 2
+            rows += 2 * bounces * (np.clip(rows, low, high) - rows)
         rows[:, moments.whole] = np.rint(rows[:, moments.whole])
         return np.clip(rows, moments.low, moments.high)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Independent rows, component by component."""
         numbers = rng.multinomial(count, self.atoms.weights / self.atoms.weights.sum())
-        return self.rows(np.add(*self.steps(numbers, rng)), rng)
+        return self.rows(
+            np.add(*self.steps(numbers, rng)), rng, np.repeat(self._broad, numbers, axis=0)
+        )
+
+    @cached_property
+    def _broad(self) -> Array:
+        """For each component and column, whether it is too wide to stand for a pile at the edge."""
+        variances = np.sum((self.lift.T @ self.atoms.roots) ** 2, axis=2)
+        return variances > 0.1 * self.moments.variance
 
     def gaussians(self, directions: Array) -> Gaussians:
         """The mixture that `row @ directions` follows, weighted by its rows."""
@@ -162,7 +178,7 @@ def decode_density(
                     view.lift,
                     view.variances,
                     view.finest,
-                    view.noise > 0,
+                    part.noise,
                 )
             )
     return Density(tuple(patches), sketches[-1].encoder)

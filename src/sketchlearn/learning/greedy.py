@@ -26,7 +26,9 @@ class Problem:
         """Half spread as the rows are, and half evenly over the box."""
         shape, rng = (count, len(self.box.T)), self.rng
         means = np.where(
-            rng.random((count, 1)) < 0.5, rng.normal(size=shape), rng.uniform(*self.box, shape)
+            rng.random((count, 1)) < 0.5,
+            rng.normal(size=shape),
+            rng.uniform(self.box[0], self.box[1], shape),
         )
         roots = (
             np.ones(shape) * rng.uniform(0.2, 1, (count, 1))
@@ -62,7 +64,7 @@ class Problem:
             keep = np.arange(STARTS) + STARTS * better
             atoms, found = (atoms + trial)[keep], (found + tried)[keep]
             steps *= np.where(better, 1.3, 0.4)[:, None]
-        return atoms[found.weights.argmax()[None]]
+        return atoms[found.weights.argmax(keepdims=True)]
 
     def weighted(self, atoms: Atoms, most: int) -> Atoms:
         """Non-negative least squares, without the atoms that matter least if there are too many."""

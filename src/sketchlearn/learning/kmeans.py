@@ -11,7 +11,7 @@ from sketchlearn.kernels.lloyd import nearest
 from sketchlearn.learning.density import Density
 from sketchlearn.learning.model import Model, numbers
 from sketchlearn.learning.space import FINE, ROUGH, Points, Space
-from sketchlearn.learning.verdict import Verdict, judge_clusters
+from sketchlearn.learning.verdict import Verdict, judge_clusters, judge_single
 from sketchlearn.points.clustering import cluster
 from sketchlearn.threads import serial_blas
 
@@ -81,7 +81,7 @@ def kmeans_model(
     cost = total if alone else points.cost(centres) + space.unseen
     return KMeansModel(
         space.density.encoder.columns,
-        Verdict((), {"exact": True}) if alone else judge_clusters(space, points, centres),
+        judge_single(space.density) if alone else judge_clusters(space, points, centres),
         moments.mean[None].copy()
         if alone
         else np.clip(space.leave(centres), moments.low, moments.high),

@@ -12,7 +12,7 @@ from sketchlearn.errors import InputError, listing
 from sketchlearn.learning.density import Density
 from sketchlearn.learning.model import Model, mixture_fields, mixture_from
 from sketchlearn.learning.space import FINE, ROUGH, Points, Space
-from sketchlearn.learning.verdict import Verdict, judge, unresolved
+from sketchlearn.learning.verdict import Verdict, judge, judge_single, unresolved
 from sketchlearn.points.clustering import Cloud
 from sketchlearn.points.gaussians import (
     COVARIANCE_TYPES,
@@ -127,7 +127,7 @@ def mixture_model(space: Space, points: Points, mixture: Gaussians, kind: str) -
         means = moments.mean[None].copy()
         covariances = constrained(exact[None], np.ones(1), kind, FLOOR * space.units**2)
     order = np.argsort(-mixture.weights.round(12), kind="stable")
-    verdict = Verdict((), {"exact": True})
+    verdict = judge_single(space.density)
     if len(means) > 1:
         blind = unresolved(space, points, log_joint.argmax(axis=0))
         verdict = judge(

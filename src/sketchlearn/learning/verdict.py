@@ -69,7 +69,7 @@ def judge(
     load = count * features.projection.width / features.size
     # With more unknowns than features, both drafts are the same blur, and agree too easily.
     limit /= max(load, 1) ** 0.5
-    if density.patches[0].noisy:  # the drafts then differ by design, by about the model's error
+    if density.patches[0].noise:  # the drafts then differ by design, by about the model's error
         limit = max(limit, NOISE_LIMIT)
     evidence = {
         "disagreement": max(float(disagreement), 0),
@@ -82,6 +82,8 @@ def judge(
         faults.append(
             f"two decodings of the sketch disagree by {disagreement:.1%} (limit {limit:.1%})"
         )
+    if density.patches[0].noise.count > 0.1 and len(density.patches) == 1:
+        faults.append("the count of rows is itself mostly noise")
     if blind > BLIND_LIMIT:
         faults.append("the model rests on detail that is finer than the sketch's frequencies")
     return Verdict((*faults, _remedy(density, count)) if faults else (), evidence)
@@ -94,13 +96,22 @@ def judge_noise(disagreement: float) -> Verdict:
     return Verdict((fault, NOISE_REMEDY) if disagreement > NOISE_LIMIT else (), evidence)
 
 
+def judge_single(density: Density) -> Verdict:
+    """One cluster follows from the moments, which are exact unless they are private."""
+    main = density.patches[0]
+    if not main.noise:
+        return Verdict((), {"exact": True})
+    spread = np.mean(main.moments.variance / density.encoder.scale**2)
+    return judge_noise(max(main.noise.mean / spread, main.noise.count))
+
+
 def _remedy(density: Density, count: int) -> str:
     encoder, main = density.encoder, density.patches[0].moments
     far = (
         sum(patch.moments.weight for patch in density.patches if patch.shell)
         / density.moments.weight
     )
-    if density.patches[0].noisy:
+    if density.patches[0].noise:
         return NOISE_REMEDY
     ratios = np.sqrt(main.variance) / encoder.scale
     misfits = (ratios > 4) | ((ratios < 1 / 4) & (ratios > 0))

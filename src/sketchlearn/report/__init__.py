@@ -1,10 +1,6 @@
 """Pictures of a sketch. Each plot draws a `Survey` on an Axes, and `write` puts them on a page."""
 
-from sketchlearn.errors import need
-
-need("matplotlib", "plot", "plotting")
-
-from sketchlearn.report.page import write  # noqa: E402
+from sketchlearn.report.page import write
 from sketchlearn.report.plots import (
     plot_changes,
     plot_column,
@@ -12,7 +8,7 @@ from sketchlearn.report.plots import (
     plot_plane,
     plot_profiles,
 )
-from sketchlearn.report.survey import Survey  # noqa: E402
+from sketchlearn.report.survey import Survey
 
 __all__ = [
     "Survey",

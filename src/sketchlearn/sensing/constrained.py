@@ -30,8 +30,8 @@ def basis_pursuit(
         return Result(best, False, 0, np.inf, method="basis pursuit")
     lower, gap = 0.0, 1.0
     rounds = (
-        _to_the_boundary(solver, noise, best, tol)
-        if noise > EXACT * length
+        _to_the_boundary(solver, noise, tol)
+        if noise > max(EXACT, tol / 10) * length
         else _bregman(solver, tol)
     )
     for _, (x, direction) in zip(range(ROUNDS), rounds, strict=False):
@@ -47,32 +47,29 @@ def basis_pursuit(
     return Result(best, gap <= tol, solver.steps, gap, method="basis pursuit")
 
 
-def _to_the_boundary(
-    solver: Lasso, noise: float, inside: Array, tol: float
-) -> Iterator[tuple[Array, Array]]:
-    """Feasible points and dual points, from penalties whose residuals close in on the noise."""
-    problem, target = solver.problem, noise * (1 - 1e-9)
-    ends = [
-        (0.0, inside, problem.y - problem.forward(inside)),
-        (solver.largest, solver.x, problem.y),
-    ]
-    penalty, share = solver.largest / 4, 1e-2
+def _to_the_boundary(solver: Lasso, noise: float, tol: float) -> Iterator[tuple[Array, Array]]:
+    """Primal and dual points, from penalties whose residuals close in on the noise."""
+    y, target = solver.problem.y, noise * (1 - 1e-9)
+    penalty, share, reach = solver.largest / 2, 1e-2, 1.4
+    before = solver.largest, float(np.log(np.linalg.norm(y) / target))
     while True:
         found = solver.roughly(penalty, share)
-        miss = np.linalg.norm(found.residual) / target
-        ends[int(miss > 1)] = penalty, found.x, found.residual
-        (low, inside, residual), (high, outside, beyond) = ends
-        # Where the line from the feasible end to the other leaves the ball.
-        away = beyond - residual
-        half, rest = np.vdot(residual, away).real, max(target**2 - square(residual), 0)
-        along = (np.sqrt(half**2 + square(away) * rest) - half) / square(away)
-        yield inside + along * (outside - inside), found.dual / penalty
-        guess = penalty / miss if miss else penalty * 4  # the residual is nearly proportional
-        secant = low + along * (high - low)
-        penalty = float(
-            np.clip(secant if low and 1e-3 < along < 1 - 1e-3 else guess, penalty / 4, penalty * 4)
+        # Scaling x trades its norm for residual at the best rate, so it can close a small miss.
+        fit, excess = y - found.residual, square(found.residual) - target**2
+        half = np.vdot(fit, found.residual).real
+        room = half**2 - square(fit) * excess
+        stretch = excess / (half + np.sqrt(room)) if room > 0 < half else 0
+        yield found.x * (1 + stretch), found.dual / penalty
+        # The secant method on logarithms. The residual never grows faster than the penalty.
+        miss = float(np.log(max(np.linalg.norm(found.residual) / target, 1e-9)))
+        reach /= 2 if miss * before[1] < 0 else 1  # it overshot
+        slope = np.clip((miss - before[1]) / (np.log(penalty / before[0]) or 1), 0.05, 1)
+        before, penalty = (
+            (penalty, miss),
+            penalty * float(np.exp(np.clip(-miss / slope, -reach, reach))),
         )
-        share = max(min(share, abs(miss - 1) / 10) / (1 + (abs(miss - 1) < 0.1)), tol / 8)
+        near = abs(miss) < 0.5
+        share = max(min(share * (0.4 if near else 1), max(miss**2 / 100, tol / 8)), 1e-13)
 
 
 def _bregman(solver: Lasso, tol: float) -> Iterator[tuple[Array, Array]]:

@@ -60,7 +60,7 @@ def _one_by_one(problem: Problem, weights: Array, most: int, enough: float) -> t
     residual = problem.y
     while len(support) < most and square(residual) > enough:
         scores, size = np.abs(problem.adjoint(residual)) * weights, len(support)
-        column = problem.columns(scores.argmax()[None])[0]
+        column = problem.columns(scores.argmax(keepdims=True))[0]
         length = np.linalg.norm(column)
         for _ in range(2):  # a second pass of Gram–Schmidt removes the first one's rounding
             overlaps = (frame[:size] @ column.conj()).conj()

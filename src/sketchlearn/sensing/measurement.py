@@ -42,7 +42,7 @@ class Measurements:
     ) -> Result:
         """The signal, in its own shape and type."""
         A, sigma = self.linear_operator(), self.sigma if sigma is None else check_noise(sigma)
-        noise = sigma * math.sqrt(self.values.shape[1]) or None
+        noise = sigma * math.sqrt(self.values.shape[1])
         mixing = colour_mixing(len(self.values))
         found = [
             recover(A, y, self.shape[:2], solver=solver, basis=basis, noise=noise)

@@ -124,19 +124,19 @@ def _for_noise(solver: Lasso, noise: float) -> float:
 
 
 def held_out(problem: Problem, method: str = "auto") -> tuple[float, float, Array]:
-    """The least error on a tenth of the measurements, and the penalty and x that gave it."""
+    """The least absolute error on a tenth of the measurements, and the penalty and x that gave it."""
     count = problem.shape[0]
     if count < 10:
         raise InputError(f"{count} measurements are too few to hold some out; give a penalty")
     held = np.random.default_rng(0).permutation(count) < max(count // 10, min(count // 4, 10))
     solver = Lasso(Problem(problem.restricted(~held), problem.y[~held]), method, 3000)
-    trials = [(square(problem.y[held]), solver.largest or 1.0, solver.x)]
+    trials = [(np.abs(problem.y[held]).sum(), solver.largest or 1.0, solver.x)]
     with progress_bar("Choosing a penalty") as advance:
         for found in solver.descending():
-            error = square((problem.y - problem.forward(found.x))[held])
+            error = np.abs(problem.y - problem.forward(found.x))[held].sum()
             trials.append((error, solver.penalty, found.x))
             advance(None, f"{solver.penalty:.1e}")
             crowded = np.count_nonzero(found.x) > 0.4 * count
-            if crowded and len(trials) > 3 and error > 0.98 * trials[-3][0]:
+            if crowded and len(trials) > 3 and error > 0.99 * trials[-3][0]:
                 break
     return min(trials, key=lambda trial: trial[0])

@@ -35,7 +35,7 @@ def dual_value(
 def certify(
     y: Array, x: Array, residual: Array, r: Array, largest: float, penalty: float, steps: int
 ) -> Iterate:
-    lower, factor = dual_value(np.vdot(y, r).real, square(r), largest, penalty)
+    lower, factor = dual_value(float(np.vdot(y, r).real), square(r), largest, penalty)
     upper = square(residual) / 2 + penalty * np.abs(x).sum()
     return Iterate(x, residual, factor * r, max(float(upper - lower), 0), steps)
 

@@ -34,7 +34,8 @@ def recover(
     """The signal behind y = A @ signal.ravel() + noise, in its own shape.
 
     By default an image goes to AMP if A is random. Otherwise, or if AMP diverges, the LASSO takes
-    over, in the basis that best predicts held-out measurements.
+    over, in the basis that best predicts held-out measurements. These also set its penalty, unless
+    the `noise` is given.
     """
     problem = Problem(A, y)
     shape = as_shape(problem.shape[1] if shape is None else shape)
@@ -62,7 +63,8 @@ def recover(
         most = max(min(problem.shape[0] // (2 if noise else 4), problem.shape[1]), 1)
         found = omp(product, y, most, noise=noise or 0.0, staged=most > 500)
     else:
-        found = lasso(product, y, noise=noise or None)
+        close = tol * np.linalg.norm(y)  # enough, where there is no noise
+        found = lasso(product, y, noise=None if noise is None else max(noise, close))
     signal = synthesis @ found.x
     signal = signal if problem.complex else signal.real
     return replace(found, x=signal.reshape(shape), method=f"{found.method}, {basis} basis")
@@ -95,11 +97,17 @@ def _in_basis(problem: Problem, basis: str, shape: tuple[int, ...]) -> Any:
 
 
 def _best_basis(problem: Problem, shape: tuple[int, ...]) -> str:
-    if problem.shape[1] > SMALL and len(shape) == 2:
-        # Single samples miss most wavelets altogether, and see every cosine.
-        spike = problem.adjoint(np.eye(1, problem.shape[0])[0])
-        return "mdct" if np.count_nonzero(spike) == 1 else "wavelet"
-    names = ("identity", "dct", "wavelet")
-    return min(
-        names, key=lambda name: held_out(Problem(_in_basis(problem, name, shape), problem.y))[0]
-    )
+    """The usual one for such a signal, unless another predicts held-out measurements far better."""
+    samples = np.count_nonzero(problem.adjoint(np.eye(1, problem.shape[0])[0])) == 1
+    usual = (
+        "wavelet" if not samples else "mdct" if len(shape) == 2 else "dct"
+    )  # samples miss wavelets
+    if problem.shape[0] < 10 or (problem.shape[1] > SMALL and len(shape) == 2):
+        return usual
+    errors = {
+        name: held_out(Problem(_in_basis(problem, name, shape), problem.y))[0]
+        * (0.8 if name == usual else 1)
+        for name in dict.fromkeys([usual, "dct", "identity"])
+    }
+    errors["identity"] *= 2 if len(shape) == 2 else 1
+    return min(errors, key=errors.__getitem__)

@@ -5,6 +5,7 @@ Sweeps over a large matrix are bound by memory, so they run on a float32 copy of
 for as long as that makes progress. Residuals and gaps always come from the matrix itself.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,11 @@ from scipy import sparse
 
 from sketchlearn.arrays import Array
 from sketchlearn.sensing.problem import Problem, square
-from sketchlearn.sensing.proximal import Iterate, certify, dual_value
+from sketchlearn.sensing.proximal import Iterate, Proximal, certify, dual_value
 
 HISTORY = 5  # sweeps between extrapolations
 FIRST = 40  # columns in the first working set
+PATIENCE = 1000  # sweeps, after which the support is so ill-conditioned that FISTA is quicker
 LARGE = 1 << 20  # entries
 
 
@@ -44,10 +46,13 @@ class WorkingSets:
             found = certify(y, x, residual, r, largest := pull.max(), penalty, sweeps)
             if found.gap <= tolerance or sweeps >= most:
                 return found
+            if sweeps >= PATIENCE:
+                rest = Proximal(problem).solve(y, penalty, x, tolerance, most - sweeps)
+                return replace(rest, steps=sweeps + rest.steps)
             if self.single and found.gap > 0.9 * before and largest < 1.01 * penalty:
                 self._start(single=False)
             self._grow(np.setdiff1d(np.flatnonzero(x), self.chosen))
-            level, before = self._admit(pull, penalty, np.count_nonzero(x)), found.gap
+            level, before = self._admit(pull, penalty, int(np.count_nonzero(x))), found.gap
             # While the penalty is still on its way down, a rough answer will do.
             rough = 0.05 * (largest - level) * np.abs(x).sum() if x.any() else np.inf
             goal = 0.7 * tolerance if level == penalty else max(rough, tolerance)

@@ -1,0 +1,148 @@
+"""From a Parquet file to a model, as whole processes, start-up included."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from common import SCRATCH, available, cost, heading, row, run
+from scipy.special import logsumexp
+from scipy.stats import multivariate_normal
+
+ROWS, PART = 10_000_000, 500_000
+FILE, SKETCH, MODEL = (SCRATCH / name for name in ("flights.parquet", "speed.sketch", "model.json"))
+COMMAND = [sys.executable, "-m", "sketchlearn"]
+READ = f"""
+import json, numpy as np, pyarrow.parquet as pq
+file, rng = pq.ParquetFile("{FILE}"), np.random.default_rng(0)
+def batches():
+    for batch in file.iter_batches(1 << 17):
+        yield np.asarray(batch.to_tensor())
+def everything():
+    rows, start = np.empty((file.metadata.num_rows, 10)), 0
+    for batch in batches():
+        rows[start : (start := start + len(batch))] = batch
+    return rows
+def sample(size):
+    return np.concatenate([b[rng.random(len(b)) < size / file.metadata.num_rows] for b in batches()])
+def coreset(size):  # Bachem, Lucic and Krause's lightweight coreset, about a pilot's mean
+    pilot = next(batches())
+    mean, spread, kept = pilot.mean(0), pilot.var(0).sum(), []
+    for b in batches():
+        odds = (1 + ((b - mean) ** 2).sum(1) / spread) / 2 * size / file.metadata.num_rows
+        chosen = rng.random(len(b)) < odds
+        kept.append(np.c_[b[chosen], 1 / np.minimum(odds[chosen], 1)])
+    kept = np.concatenate(kept)
+    return kept[:, :-1], None, kept[:, -1]
+def save(**fields):
+    json.dump({{name: array.tolist() for name, array in fields.items()}}, open("{MODEL}", "w"))
+"""
+SKLEARN = "from sklearn.cluster import *; save(centers={}.cluster_centers_)"
+PYCLE = """
+from pycle import sketching as s, compressive_learning as c
+rows = everything()
+low, high = rows.min(0), rows.max(0)
+rows = (rows - rows.mean(0)) / (unit := rows.std(0).max())
+mean = low - rows.min(0) * unit
+features = s.SimpleFeatureMap("ComplexExponential", s.drawFrequencies("AR", 10, 1000, s.estimate_Sigma(rows[:5000], 500)))
+solver = c.CLOMP_CKM(features, 10, np.array([rows.min(0), rows.max(0)]), s.computeSketch(rows[:200_000], features))
+solver.fit_once()
+save(centers=solver.get_centroids() * unit + mean)
+"""
+
+
+def _block(seed, count):
+    ((_, rows, _),) = available(["flights"])
+    rng = np.random.default_rng(seed)
+    return rng.choice(rows, count) + rng.normal(size=(count, 10)) * 0.01 * rows.std(axis=0)
+
+
+def _prepare():
+    if not FILE.exists():
+        tables = (pa.table(list(_block(n, ROWS // 10).T), list("abcdefghij")) for n in range(10))
+        pq.write_table(pa.concat_tables(tables), FILE)
+    _measure([*COMMAND, "sketch", FILE, "-o", SKETCH], [*COMMAND, "fit", "kmeans", SKETCH, "-k", 2])
+    return _block(0, 1_000_000)
+
+
+def _measure(*commands):
+    """Wall seconds in all, and the peak memory in MB. A shell stands between, to start each small."""
+    start, peak = time.perf_counter(), 0
+    for command in commands:
+        report = "import os, resource, sys; os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]) and sys.exit(1); print(resource.getrusage(-1).ru_maxrss)"
+        done = subprocess.run([sys.executable, "-S", "-c", report, *map(str, command)], stdout=subprocess.PIPE, check=True)
+        peak = max(peak, int(done.stdout.split()[-1]) // 1000)
+    return time.perf_counter() - start, peak
+
+
+def _peer(code, seed=0):
+    return _measure([sys.executable, "-W", "ignore", "-c", f"{READ}\nnp.random.seed({seed})\n{code}"])
+
+
+def _ours(*fit):
+    return _measure([*COMMAND, "sketch", FILE, "-o", SKETCH], [*COMMAND, "fit", *fit, SKETCH, "-o", MODEL])
+
+
+def kmeans():
+    rows = _prepare()
+    small = os.path.getsize(SKETCH) // 80
+    peers = {
+        "KMeans": SKLEARN.format("KMeans(10, copy_x=False).fit(everything())"),
+        "MiniBatchKMeans": SKLEARN.format("MiniBatchKMeans(10, batch_size=4096, n_init=3, compute_labels=False).fit(everything())"),
+        "faiss": "import faiss; k = faiss.Kmeans(10, 10, nredo=10, max_points_per_centroid=2000, seed=np.random.randint(99)); k.train(everything().astype('f')); save(centers=k.centroids)",
+        **{f"sample of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(sample({n}))") for n in (20_000, small)},
+        **{f"coreset of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(*coreset({n}))") for n in (20_000, small)},
+        "pycle, on 2% of the rows": PYCLE,
+    }
+    results = {}
+    for name in ["sketchlearn", *peers]:
+        runs = []
+        for seed in range(1 if "pycle" in name else 3):
+            seconds, peak = _peer(peers[name], seed) if name in peers else _ours("kmeans", "-k", 10, "--seed", seed)
+            runs.append((seconds, peak, cost(rows, np.array(json.loads(MODEL.read_text())["centers"]))))
+        results[name] = np.median(runs, axis=0)
+    heading("K-means, ten million rows; medians of three", "Tool", "Seconds", "Over ours", "Peak MB", "Cost over KMeans'")
+    for name, (seconds, peak, found) in results.items():
+        row(name, f"{seconds:.1f}", f"{seconds / results['sketchlearn'][0]:.1f}", round(peak), found / results["KMeans"][2])
+
+
+def mixture():
+    rows = _prepare()[:100_000]
+
+    def likelihood():
+        model = json.loads(MODEL.read_text())
+        parts = zip(model["weights"], model["means"], model["covariances"], strict=True)
+        return logsumexp([np.log(w) + multivariate_normal(m, c).logpdf(rows) for w, m, c in parts], axis=0).mean()
+
+    heading("Ten full-covariance Gaussians", "Tool", "Seconds", "Over ours", "Peak MB", "Log-likelihood")
+    ours, peak = _ours("gmm", "-k", 10)
+    row("sketchlearn", f"{ours:.1f}", "1.0", peak, f"{likelihood():.2f}")
+    seconds, peak = _peer(
+        f"from sklearn.mixture import *; g = GaussianMixture(10).fit(np.asarray(next(file.iter_batches({PART})).to_tensor()))\n"
+        "save(weights=g.weights_, means=g.means_, covariances=g.covariances_)"
+    )
+    whole = (seconds - 2) * ROWS / PART  # less two seconds for start-up
+    row(f"GaussianMixture, scaled up from {PART:,} rows", f"{whole:.0f}", f"{whole / ours:.0f}", f"{peak} for those", f"{likelihood():.2f}")
+
+
+def scale():
+    _prepare()
+    heading("Sketching a growing folder", "Rows", "Seconds", "Peak MB")
+    for copies in (1, 3, 10):
+        folder = SCRATCH / f"times{copies}"
+        folder.mkdir(exist_ok=True)
+        links = [folder / f"{number}.parquet" for number in range(copies)]
+        for link in links:
+            link.hardlink_to(FILE)
+        seconds, peak = _measure([*COMMAND, "sketch", folder, "-o", SKETCH])
+        row(f"{copies * ROWS:,}", f"{seconds:.1f}", peak)
+        for link in links:
+            link.unlink()
+
+
+if __name__ == "__main__":
+    run(kmeans, mixture, scale)

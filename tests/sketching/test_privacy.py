@@ -1,0 +1,227 @@
+"""The noise takes no seed, so each statistical limit here is set to fail by chance under 1 in 10⁴."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import blobs, cost_ratio, frame
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+
+import sketchlearn as sl
+from sketchlearn.sketching.bounds import bounded_encoder
+from sketchlearn.sketching.private import mechanism
+from sketchlearn.sketching.private.release import lengths
+
+BOUNDS = {"a": (-1.0, 3.0), "b": (0.0, 1e-3), "c": (-1e9, 1e9)}
+ROWS, LABELS, _ = blobs(40_000)
+ROWS = (ROWS - ROWS.min()) / np.ptp(ROWS)
+UNIT = dict.fromkeys("abc", (0, 1))
+
+
+def private(rows, bounds=UNIT, **options):
+    return sl.sketch(
+        frame(rows), **{"bounds": bounds, "epsilon": 1, "delta": 1e-6, "size": 512} | options
+    )
+
+
+@pytest.fixture
+def noiseless(monkeypatch):
+    monkeypatch.setattr(mechanism, "mechanisms", lambda *_: [(np.array, 1.0)] * 4)
+
+
+@given(
+    st.tuples(*[st.floats(-1e100, 1e100) | st.floats(-2, 2)] * 3),
+    st.integers(0, 400),
+    st.sampled_from([7, 256, 1024]),
+)
+def test_one_row_moves_the_integer_sums_by_no_more_than_the_sensitivity(row, place, size):
+    encoder = bounded_encoder(BOUNDS, size, place)
+    summed = mechanism.PrivateAccumulator(encoder, None, [""], 1, 0).integer_sums
+    others = np.random.default_rng(0).normal(size=(400, 3)) * encoder.scale
+    moved = summed(np.insert(others, place, row, axis=0)) - summed(others)
+    assert (moved == summed(np.array([row]))).all()  # wherever it stands, and whatever is beside it
+    for norm in (1, 2):
+        blocks = np.split(moved, np.cumsum(lengths(encoder))[:-1])
+        for block, bound in zip(blocks, mechanism.sensitivities(encoder, norm), strict=True):
+            assert sum(abs(value) ** norm for value in block.tolist()) <= bound**norm
+
+
+@pytest.mark.parametrize(("epsilon", "delta"), [(1, 1e-6), (0.1, 1e-9), (5, 1e-5)])
+def test_the_noise_meets_the_exact_gaussian_privacy_curve(epsilon, delta):
+    encoder = bounded_encoder(BOUNDS, 64, 0)
+    scales = [scale for _, scale in mechanism.mechanisms(encoder, epsilon, delta)]
+    shift = np.linalg.norm(np.divide(mechanism.sensitivities(encoder, 2), scales))
+    spent = stats.norm.cdf(shift / 2 - epsilon / shift) - np.exp(epsilon) * stats.norm.cdf(
+        -shift / 2 - epsilon / shift
+    )
+    assert delta / 100 < spent <= delta
+
+
+@pytest.mark.parametrize("delta", [0, 1e-6])
+@pytest.mark.parametrize("cut", [1, 8], ids=["as built", "noise cut"])
+def test_an_audit_of_neighbouring_tables(monkeypatch, delta, cut):
+    """Each group is one trial: half hold a row and half do not. The attacker knows which row."""
+    true = mechanism.sensitivities
+    monkeypatch.setattr(
+        mechanism, "sensitivities", lambda *args: [bound // cut for bound in true(*args)]
+    )
+    options = {"bounds": {0: (0, 1)}, "size": 2}
+    sums = sl.sketch(
+        np.ones(500), by=np.arange(500), groups=range(1000), epsilon=1, delta=delta, **options
+    ).release
+    signal = np.r_[
+        1,
+        1,
+        1,
+        *np.transpose([(v.real, v.imag) for v in sl.sketch(np.ones(1), **options).parts[0].sums]),
+    ]
+    odds = signal / np.repeat(sums.variances[0], [1, 1, 1, 4])
+    guessed, present = sums.sums @ odds > signal @ odds / 2, np.array(sums.groups, int) < 500
+    hits, alarms = guessed[present].sum(), guessed[~present].sum()
+    proven = np.log(
+        (stats.beta.ppf(1e-5, hits, 501 - hits) - delta)
+        / stats.beta.isf(1e-5, alarms + 1, 500 - alarms)
+    )
+    if cut == 1:
+        assert proven <= 1
+    else:
+        assert proven > 0.6 if delta else proven > 1
+
+
+def test_neighbours_differ_only_in_noisy_numbers_and_the_identifier(cli):
+    Path("b.json").write_text(json.dumps(UNIT))
+    seen = []
+    for extra in (
+        "",
+        "9e99,-5,1,u,x\n",
+        "oops,,NA,u,\n",
+        '"0,5",0,0,secret,7\n',
+        "1,2\n",
+        "Total,1,1,\xe9,1\n",
+    ):
+        Path("t.csv").write_text("Title\na,b,c,kind,note\n" + extra, encoding="latin-1")
+        printed = (
+            cli("sketch t.csv --bounds b.json --epsilon 1 --by kind --groups u,v --size 8 -o s")
+            + cli.err
+        )
+        arrays = {name: array.tobytes() for name, array in np.load("s").items()}
+        arrays["header"] = re.sub(rb'"[0-9a-f]{32}"', b"", arrays["header"])
+        arrays["noisy_sums"] = len(arrays["noisy_sums"])
+        seen.append((arrays, re.sub(r"about [0-9,]+ rows?", "", printed)))
+    assert all(one == seen[0] for one in seen)
+    assert set(arrays) == {
+        "header",
+        "centre",
+        "scale",
+        "bounds",
+        "frequencies",
+        "noisy_sums",
+        "noise_variances",
+    }
+
+
+CELLS = [
+    "1",
+    "0.5",
+    '"0,25"',
+    '"1,234"',
+    "1.234",
+    "1e999",
+    "-inf",
+    "",
+    "x",
+    "Total",
+    "7%",
+    '"a\nb"',
+    "\ufeff1",
+    "1,2",
+]
+
+
+@given(st.lists(st.tuples(*[st.sampled_from(CELLS)] * 2), min_size=2, max_size=6))
+def test_no_line_of_text_affects_how_another_is_read(noiseless, rows):
+    def sums(rows):
+        Path("t.csv").write_text("a,b\n" + "".join(f"{a},{b}\n" for a, b in rows))
+        return sl.sketch(
+            "t.csv", bounds=dict.fromkeys("ab", (0, 2000)), epsilon=1, size=4
+        ).release.sums
+
+    assert (sums(rows) == sums(rows[:1]) + sums(rows[1:])).all()
+
+
+def test_values_are_clipped_and_incomplete_rows_left_out(noiseless):
+    Path("t.csv").write_text("c;B;a\n0,5;9;-9\n1;;1\n0,25;1;0\n")
+    sketch = sl.sketch("t.csv", bounds=UNIT, epsilon=1, size=4)
+    assert sketch.n_rows == 2 and sketch.mean == pytest.approx([0, 1, 0.375], abs=1e-3)
+    assert private(ROWS[:0]).release.sums.sum() == 0
+
+
+def test_an_encoder_from_bounds_is_the_same_everywhere():
+    frequencies = bounded_encoder(BOUNDS, 1024, 7).features.projection.matrix
+    assert hashlib.sha256(frequencies.tobytes()).hexdigest()[:16] == "d4671bb404409bf8"
+
+
+def test_budgets_add_unless_the_rows_are_disjoint(cli):
+    private(ROWS[:900]).save("a"), private(ROWS[900:2000], epsilon=0.5).save("b")
+    assert cli.json("merge a b -o both")["privacy"] == {
+        "epsilon": 1.5,
+        "delta": 2e-6,
+        "unit": "row",
+        "releases": 2,
+    }
+    assert cli.json("info both --disjoint")["privacy"]["epsilon"] == 1
+    assert cli.json("merge a b --disjoint -o apart")["privacy"]["delta"] == 1e-6
+    assert "a row, not a person" in cli("info apart") and abs(sl.load("apart").n_rows - 2000) < 400
+    assert "count twice" in cli.refuses("merge both a -o x")
+    sl.sketch(frame(ROWS), like="a").save("plain")
+    assert "not private" in cli.refuses("merge a plain -o x")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bounds": None}, "needs public bounds"),
+        ({"bounds": None, "like": sl.sketch(frame(ROWS[:9]), size=512)}, "drawn from data"),
+        ({"sample_weight": "a"}, "no weights"),
+        ({"by": "a"}, "--groups"),
+        ({"epsilon": 0}, "positive"),
+        ({"epsilon": None}, "needs --epsilon"),
+        ({"delta": 0.5}, "delta"),
+        ({"bounds": {"a": (1, 0)}}, "low < high"),
+    ],
+)
+def test_what_would_leak_is_refused(options, message):
+    with pytest.raises(sl.InputError, match=message):
+        private(ROWS[:9], **options)
+
+
+@pytest.mark.parametrize("bounds", [(0, 1), (-2, 8)], ids=["tight", "loose"])
+def test_models_allow_for_the_noise(bounds):
+    sketch = private(
+        ROWS, dict.fromkeys("abc", bounds), size=1024, by=LABELS, groups=range(4), epsilon=2
+    )
+    assert cost_ratio(ROWS, sl.KMeans(4).fit_sketch(sketch).cluster_centers_) < 1.15
+    assert sl.Classifier(2).fit_sketch(sketch).score(frame(ROWS), LABELS) > 0.95
+    leading = sl.PCA(1).fit_sketch(sketch)
+    assert leading.transform(frame(ROWS)).var() > 0.95 * np.linalg.eigvalsh(np.cov(ROWS.T))[-1]
+    assert leading.verdict_ == "good" and not leading.evidence_.get("exact")
+
+
+@pytest.mark.parametrize(
+    "model", [sl.KMeans(4), sl.PCA(1), sl.GaussianMixture(1), sl.KMeans(1)], ids=repr
+)
+def test_a_sketch_that_is_nearly_all_noise_is_poor(model):
+    with pytest.warns(ConvergenceWarning, match="noise"):
+        model.fit_sketch(private(ROWS[:100], epsilon=0.05))
+
+
+def test_compare_allows_for_the_noise():
+    first, second = private(ROWS[:20_000]), private(ROWS[20_000:])
+    assert sl.compare(first, second).p_value > 1e-5
+    assert sl.compare(first, private(ROWS[20_000:] * [1, 0.9, 1])).changed
