@@ -74,17 +74,25 @@ def _measure(*commands):
     start, peak = time.perf_counter(), 0
     for command in commands:
         report = "import os, resource, sys; os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]) and sys.exit(1); print(resource.getrusage(-1).ru_maxrss)"
-        done = subprocess.run([sys.executable, "-S", "-c", report, *map(str, command)], stdout=subprocess.PIPE, check=True)
+        done = subprocess.run(
+            [sys.executable, "-S", "-c", report, *map(str, command)],
+            stdout=subprocess.PIPE,
+            check=True,
+        )
         peak = max(peak, int(done.stdout.split()[-1]) // 1000)
     return time.perf_counter() - start, peak
 
 
 def _peer(code, seed=0):
-    return _measure([sys.executable, "-W", "ignore", "-c", f"{READ}\nnp.random.seed({seed})\n{code}"])
+    return _measure(
+        [sys.executable, "-W", "ignore", "-c", f"{READ}\nnp.random.seed({seed})\n{code}"]
+    )
 
 
 def _ours(*fit):
-    return _measure([*COMMAND, "sketch", FILE, "-o", SKETCH], [*COMMAND, "fit", *fit, SKETCH, "-o", MODEL])
+    return _measure(
+        [*COMMAND, "sketch", FILE, "-o", SKETCH], [*COMMAND, "fit", *fit, SKETCH, "-o", MODEL]
+    )
 
 
 def kmeans():
@@ -92,22 +100,49 @@ def kmeans():
     small = os.path.getsize(SKETCH) // 80
     peers = {
         "KMeans": SKLEARN.format("KMeans(10, copy_x=False).fit(everything())"),
-        "MiniBatchKMeans": SKLEARN.format("MiniBatchKMeans(10, batch_size=4096, n_init=3, compute_labels=False).fit(everything())"),
+        "MiniBatchKMeans": SKLEARN.format(
+            "MiniBatchKMeans(10, batch_size=4096, n_init=3, compute_labels=False).fit(everything())"
+        ),
         "faiss": "import faiss; k = faiss.Kmeans(10, 10, nredo=10, max_points_per_centroid=2000, seed=np.random.randint(99)); k.train(everything().astype('f')); save(centers=k.centroids)",
-        **{f"sample of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(sample({n}))") for n in (20_000, small)},
-        **{f"coreset of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(*coreset({n}))") for n in (20_000, small)},
+        **{
+            f"sample of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(sample({n}))")
+            for n in (20_000, small)
+        },
+        **{
+            f"coreset of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(*coreset({n}))")
+            for n in (20_000, small)
+        },
         "pycle, on 2% of the rows": PYCLE,
     }
     results = {}
     for name in ["sketchlearn", *peers]:
         runs = []
         for seed in range(1 if "pycle" in name else 3):
-            seconds, peak = _peer(peers[name], seed) if name in peers else _ours("kmeans", "-k", 10, "--seed", seed)
-            runs.append((seconds, peak, cost(rows, np.array(json.loads(MODEL.read_text())["centers"]))))
+            seconds, peak = (
+                _peer(peers[name], seed)
+                if name in peers
+                else _ours("kmeans", "-k", 10, "--seed", seed)
+            )
+            runs.append(
+                (seconds, peak, cost(rows, np.array(json.loads(MODEL.read_text())["centers"])))
+            )
         results[name] = np.median(runs, axis=0)
-    heading("K-means, ten million rows; medians of three", "Tool", "Seconds", "Over ours", "Peak MB", "Cost over KMeans'")
+    heading(
+        "K-means, ten million rows; medians of three",
+        "Tool",
+        "Seconds",
+        "Over ours",
+        "Peak MB",
+        "Cost over KMeans'",
+    )
     for name, (seconds, peak, found) in results.items():
-        row(name, f"{seconds:.1f}", f"{seconds / results['sketchlearn'][0]:.1f}", round(peak), found / results["KMeans"][2])
+        row(
+            name,
+            f"{seconds:.1f}",
+            f"{seconds / results['sketchlearn'][0]:.1f}",
+            round(peak),
+            found / results["KMeans"][2],
+        )
 
 
 def mixture():
@@ -116,9 +151,13 @@ def mixture():
     def likelihood():
         model = json.loads(MODEL.read_text())
         parts = zip(model["weights"], model["means"], model["covariances"], strict=True)
-        return logsumexp([np.log(w) + multivariate_normal(m, c).logpdf(rows) for w, m, c in parts], axis=0).mean()
+        return logsumexp(
+            [np.log(w) + multivariate_normal(m, c).logpdf(rows) for w, m, c in parts], axis=0
+        ).mean()
 
-    heading("Ten full-covariance Gaussians", "Tool", "Seconds", "Over ours", "Peak MB", "Log-likelihood")
+    heading(
+        "Ten full-covariance Gaussians", "Tool", "Seconds", "Over ours", "Peak MB", "Log-likelihood"
+    )
     ours, peak = _ours("gmm", "-k", 10)
     row("sketchlearn", f"{ours:.1f}", "1.0", peak, f"{likelihood():.2f}")
     seconds, peak = _peer(
@@ -126,7 +165,13 @@ def mixture():
         "save(weights=g.weights_, means=g.means_, covariances=g.covariances_)"
     )
     whole = (seconds - 2) * ROWS / PART  # less two seconds for start-up
-    row(f"GaussianMixture, scaled up from {PART:,} rows", f"{whole:.0f}", f"{whole / ours:.0f}", f"{peak} for those", f"{likelihood():.2f}")
+    row(
+        f"GaussianMixture, scaled up from {PART:,} rows",
+        f"{whole:.0f}",
+        f"{whole / ours:.0f}",
+        f"{peak} for those",
+        f"{likelihood():.2f}",
+    )
 
 
 def scale():

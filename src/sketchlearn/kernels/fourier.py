@@ -12,6 +12,8 @@ from sketchlearn.arrays import Array
 from sketchlearn.kernels.jit import compiled, inlined
 from sketchlearn.kernels.vectors import LANES, Vector, fma, if_at_most, load, rint, splat, store
 
+Wave = tuple[Vector, Vector]  # twice the cosine, and the sine
+
 PANEL = 2 * LANES  # frequencies projected together
 STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 registers
 TILE = 192  # rows whose phases for one panel fit the L1 cache
@@ -62,16 +64,17 @@ def add_exactly(
         tile = rows[start : start + step]
         turns, phases = project(tile) / (2 * np.pi), np.zeros((len(tile), width), np.float32)
         phases[:, : turns.shape[1]] = turns - np.rint(turns)
-        some = weights[tile] if len(weights) else np.ones(len(tile), np.float32)
-        add_tile(phases.ravel(), width, width, some, sums, 0)
+        some = weights[tile] if len(weights) else weights
+        add_tile(phases.ravel(), len(tile), width, width, some, sums, 0)
 
 
 def single_weights(weights: Array | None) -> tuple[Array, float]:
-    """Weights as float32, empty if there are none, and the unit that they are in."""
+    """Weights as float32, empty if they are all equal, and the unit that they are in."""
     if weights is None:
         return np.empty(0, np.float32), 1.0
     unit = float(weights.max(initial=0)) or 1.0
-    return (weights / unit).astype(np.float32), unit
+    single = (weights / unit).astype(np.float32)
+    return single[:0] if (single == 1).all() else single, unit
 
 
 def as_complex(sums: Array, count: int) -> Array:
@@ -88,8 +91,7 @@ def aligned(size: int) -> Array:
 
 
 @inlined
-def wave(turns: Vector) -> tuple[Vector, Vector]:
-    """Twice the cosine, and the sine."""
+def wave(turns: Vector) -> Wave:
     r = turns - rint(turns)
     q = r * r
     cos = fma(fma(fma(splat(C10), q, splat(C8)), q, splat(C6)), q, splat(C4))
@@ -98,52 +100,82 @@ def wave(turns: Vector) -> tuple[Vector, Vector]:
 
 
 @inlined
-def doubled(cos: Vector, sin: Vector) -> tuple[Vector, Vector]:
+def doubled(cos: Vector, sin: Vector) -> Wave:
     """A wave at twice the phase."""
     return fma(cos, cos, splat(-2)), sin * cos
 
 
 @inlined
+def _plus(totals: Wave, wave: Wave, weights: Array, row: int, weighted: bool) -> Wave:
+    """A plain addition where possible, since many processors have adders to spare."""
+    if weighted:
+        weight = splat(weights[row])
+        return fma(wave[0], weight, totals[0]), fma(wave[1], weight, totals[1])
+    return totals[0] + wave[0], totals[1] + wave[1]
+
+
+@inlined
 def _sum_waves(
-    phases: Array, first: int, step: int, count: int, weights: Array, octaves: int, out: Array
+    phases: Array,
+    pitch: int,
+    sines: Array,
+    weights: Array,
+    weighted: bool,
+    octaves: int,
+    out: Array,
 ) -> None:
-    """Sum one vector of frequencies over `count` rows, whose phases lie `step` apart."""
-    c1 = s1 = c2 = s2 = c4 = s4 = c8 = s8 = splat(0)
-    for i in range(count):
-        weight = splat(weights[i])
-        cos, sin = wave(load(phases, first + i * step))
-        c1, s1 = fma(cos, weight, c1), fma(sin, weight, s1)
-        if octaves > 1:
-            cos, sin = doubled(cos, sin)
-            c2, s2 = fma(cos, weight, c2), fma(sin, weight, s2)
-        if octaves > 2:
-            cos, sin = doubled(cos, sin)
-            c4, s4 = fma(cos, weight, c4), fma(sin, weight, s4)
-            cos, sin = doubled(cos, sin)
-            c8, s8 = fma(cos, weight, c8), fma(sin, weight, s8)
-    for index, total in enumerate((c1, s1, c2, s2, c4, s4, c8, s8)):
-        store(out, index * LANES, total)
+    """Sum one vector of frequencies over the rows.
+
+    Octaves get a loop of their own: two short chains of arithmetic overlap better than a long one.
+    """
+    count = len(sines) // LANES
+    one = two = four = eight = (splat(0), splat(0))
+    if octaves == 1:
+        for i in range(count):
+            one = _plus(one, wave(load(phases, i * pitch)), weights, i, weighted)
+    else:
+        for i in range(count):
+            cos, sin = wave(load(phases, i * pitch))
+            store(phases, i * pitch, cos)
+            store(sines, i * LANES, sin)
+        for i in range(count):
+            first = load(phases, i * pitch), load(sines, i * LANES)
+            second = doubled(*first)
+            third = doubled(*second)
+            one, two = (
+                _plus(one, first, weights, i, weighted),
+                _plus(two, second, weights, i, weighted),
+            )
+            four = _plus(four, third, weights, i, weighted)
+            eight = _plus(eight, doubled(*third), weights, i, weighted)
+    for index, totals in enumerate((one, two, four, eight)):
+        store(out, 2 * index * LANES, totals[0])
+        store(out, (2 * index + 1) * LANES, totals[1])
 
 
 @compiled
 def add_tile(
-    phases: Array, width: int, pitch: int, weights: Array, sums: Array, offset: int
+    phases: Array, count: int, width: int, pitch: int, weights: Array, sums: Array, offset: int
 ) -> None:
-    """Add the waves of a tile of phases, whose rows lie `pitch` apart, to sums from `offset` on."""
-    octaves, count = len(sums), len(weights)
-    totals = np.empty(8 * LANES, np.float32)
+    """Add the waves of `count` rows of phases, `pitch` apart, to the sums from `offset` on.
+
+    The weights may be empty. The phases are overwritten.
+    """
+    octaves, totals, sines = (
+        len(sums),
+        np.empty(8 * LANES, np.float32),
+        np.empty(count * LANES, np.float32),
+    )
     for first in range(0, width, LANES):
-        if octaves == 1:  # a constant in each call, so that each loop is compiled without branches
-            _sum_waves(phases, first, pitch, count, weights, 1, totals)
-        elif octaves == 2:
-            _sum_waves(phases, first, pitch, count, weights, 2, totals)
+        if len(weights):  # a constant in each call, so that each loop is compiled without branches
+            _sum_waves(phases[first:], pitch, sines, weights, True, octaves, totals)
         else:
-            _sum_waves(phases, first, pitch, count, weights, 4, totals)
+            _sum_waves(phases[first:], pitch, sines, weights, False, octaves, totals)
         for octave in range(octaves):
-            cos, sin = sums[octave, 0, offset + first :], sums[octave, 1, offset + first :]
             for lane in range(LANES):
-                cos[lane] += 0.5 * totals[2 * octave * LANES + lane]
-                sin[lane] += totals[(2 * octave + 1) * LANES + lane]
+                place = np.uintp(offset + first + lane)
+                sums[octave, 0, place] += 0.5 * totals[np.uintp(2 * octave * LANES + lane)]
+                sums[octave, 1, place] += totals[np.uintp((2 * octave + 1) * LANES + lane)]
 
 
 @compiled
@@ -208,7 +240,7 @@ def _fused(
             column = columns[k, start:]
             for i in range(count):
                 squares[i] += (column[i] * reach[k]) ** 2
-        near = 0
+        near = np.intp(0)
         for i in range(count):
             if squares[i] > limit:
                 far[start + i] = True
@@ -224,5 +256,7 @@ def _fused(
                 _add_levels(phases, near, sums, index * PANEL)
             else:
                 pitch = np.intp(PANEL)
-                add_tile(phases, pitch, pitch, tile_weights[:near], sums, index * PANEL)
+                add_tile(
+                    phases, near, pitch, pitch, tile_weights[: len(weights)], sums, index * PANEL
+                )
     return np.flatnonzero(far)

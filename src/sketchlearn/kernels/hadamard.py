@@ -118,5 +118,5 @@ def _fused(
                 _transform(row, signs[block, 2], row)
                 for k in range(0, size, LANES):
                     store(row, k, load(row, k) * load(turns, block * size + k))
-            add_tile(phases, size, pitch, tile_weights, sums, block * size)
+            add_tile(phases, rows, size, pitch, tile_weights, sums, block * size)
     return np.flatnonzero(far)

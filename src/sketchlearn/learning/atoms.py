@@ -10,6 +10,8 @@ from sketchlearn.kernels.misfit import mixture_misfit
 from sketchlearn.kernels.vectors import LANES
 from sketchlearn.learning.lbfgs import minimise
 
+POINT = 1e-7  # a variance below which, in every direction, an atom is a point and no needle
+
 
 @dataclass(frozen=True)
 class Atoms:
@@ -173,6 +175,7 @@ def refine(
         frame = np.linalg.cholesky((axes * scales[:, None]) @ axes.transpose(0, 2, 1))
         atoms = replace(atoms, roots=np.linalg.cholesky(covariances + 1e-12 * np.eye(width)))
         shares = np.sqrt(atoms.weights)[:, None] / np.sqrt(atoms.weights).sum()
+        shares[variances[:, -1] < POINT] = 0
         reward = entropy * misfit(atoms)[0] * shares / width
     else:
         frame = pace * (atoms.roots**2 + 1e-3) ** 0.25 if atoms.roots.size else pace

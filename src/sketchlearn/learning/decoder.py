@@ -36,7 +36,8 @@ def decode(view: View, count: int, rng: np.random.Generator, entropy: float = EN
             atoms = atoms.full()
         atoms = refine(misfit, atoms, 40, entropy=entropy)
     atoms = atoms.full() if width <= FULL_WIDTH else atoms
-    for _ in range(3):
+    for turn in range(3):
+        atoms = _peeled(atoms) if turn == 1 and not view.noise else atoms
         atoms = refine(misfit, atoms, 60, entropy=entropy)
     if view.noise:
         atoms = _without_strays(atoms, view)
@@ -56,6 +57,20 @@ def misfit_of(view: View) -> Misfit:
         pull,
         view.dither,
     )
+
+
+def _peeled(atoms: Atoms) -> Atoms:
+    """Part each heavy, very tight component into a point and a halo.
+
+    Such a one is usually a row that repeats, blurred by its neighbours, and splitting passes it by.
+    """
+    sizes = np.linalg.norm(atoms.roots.reshape(len(atoms), -1), axis=1)
+    piles = (sizes < 0.01) & (atoms.weights > 0.02)
+    if not piles.any() or atoms.weights[piles].sum() > 0.9:
+        return atoms
+    pile = atoms[piles]
+    point = Atoms(0.9 * pile.weights, pile.means, 0.05 * pile.roots)
+    return atoms[~piles] + point + Atoms(0.1 * pile.weights, pile.means, 4 * pile.roots)
 
 
 def _without_strays(atoms: Atoms, view: View) -> Atoms:

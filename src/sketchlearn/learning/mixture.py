@@ -104,7 +104,8 @@ def best_mixture(
     """EM from several k-means starts on few points, and from the best of those on many."""
     points, floor = rough.columns.T, np.full(len(rough.columns), FLOOR)
     trials = []
-    for _ in range(1 if count == 1 else int(np.clip(STARTS * 16 / count, 1, STARTS))):
+    most = STARTS * (3 if len(floor) <= 4 else 1)  # few columns: cheap starts, and sharper optima
+    for _ in range(1 if count == 1 else int(np.clip(most * 16 / count, 1, most))):
         labels = rough.labels(rough.settle(rough.extend(points[:0], count, rng)))
         start = from_labels(points, rough.weights, labels, kind, floor)
         trials.append(expectation_maximisation(points, rough.weights, start, kind, floor, 60, 1e-3))

@@ -18,7 +18,7 @@ AIMED, MOST_AIMED = 20, 64  # principal directions that a wide table's frequenci
 
 
 def default_size(dimension: int) -> int:
-    return 4096 if dimension <= 12 else 8192 if dimension <= NARROW else 16384
+    return 2048 if dimension <= 12 else 8192 if dimension <= NARROW else 16384
 
 
 def given_encoder(columns: Sequence[str], features: FeatureMap) -> Encoder:
