@@ -18,7 +18,7 @@ test: .venv/test .venv/kernels
 	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -q tests/kernels/test_cuda.py
 
 gallery: .venv/test
-	$(BIN)/python examples/gallery.py
+	$(BIN)/python examples/gallery
 
 bench: .venv/bench
 	for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do \

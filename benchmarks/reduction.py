@@ -1,5 +1,7 @@
 """Random projections against scikit-learn's."""
 
+from functools import partial
+
 import numpy as np
 from common import heading, row, run, timed
 from sklearn.random_projection import GaussianRandomProjection, SparseRandomProjection
@@ -24,8 +26,7 @@ def projections():
     }
     for name, model in maps.items():
         seconds = [
-            timed(lambda x=x, m=model.fit(x): m.transform(x), 4)[0]
-            for x in (rows, rows.astype("f"))
+            timed(partial(model.fit(x).transform, x), 4)[0] for x in (rows, rows.astype("f"))
         ]
         row(
             name, *seconds, *(distortions(x, model.transform(x)).max() for x in (rows[:200], spiky))

@@ -42,14 +42,20 @@ def save(**fields):
     json.dump({{name: array.tolist() for name, array in fields.items()}}, open("{MODEL}", "w"))
 """
 SKLEARN = "from sklearn.cluster import *; save(centers={}.cluster_centers_)"
+MINI_BATCH = """
+from sklearn.cluster import MiniBatchKMeans
+model = MiniBatchKMeans(10, n_init=3, compute_labels=False)
+for batch in batches():  # much faster than `fit`, whose every step takes time in proportion to n
+    model.partial_fit(batch)
+save(centers=model.cluster_centers_)
+"""
 PYCLE = """
 from pycle import sketching as s, compressive_learning as c
-rows = everything()
-low, high = rows.min(0), rows.max(0)
-rows = (rows - rows.mean(0)) / (unit := rows.std(0).max())
-mean = low - rows.min(0) * unit
+rows = sample(200_000)
+mean, unit = rows.mean(0), rows.std(0).max()
+rows = (rows - mean) / unit
 features = s.SimpleFeatureMap("ComplexExponential", s.drawFrequencies("AR", 10, 1000, s.estimate_Sigma(rows[:5000], 500)))
-solver = c.CLOMP_CKM(features, 10, np.array([rows.min(0), rows.max(0)]), s.computeSketch(rows[:200_000], features))
+solver = c.CLOMP_CKM(features, 10, np.array([rows.min(0), rows.max(0)]), s.computeSketch(rows, features))
 solver.fit_once()
 save(centers=solver.get_centroids() * unit + mean)
 """
@@ -70,7 +76,7 @@ def _prepare():
 
 
 def _measure(*commands):
-    """Wall seconds in all, and the peak memory in MB. A shell stands between, to start each small."""
+    """Wall seconds in all, and the peak memory in MB. A small parent keeps our own out of it."""
     start, peak = time.perf_counter(), 0
     for command in commands:
         report = "import os, resource, sys; os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]) and sys.exit(1); print(resource.getrusage(-1).ru_maxrss)"
@@ -100,9 +106,7 @@ def kmeans():
     small = os.path.getsize(SKETCH) // 80
     peers = {
         "KMeans": SKLEARN.format("KMeans(10, copy_x=False).fit(everything())"),
-        "MiniBatchKMeans": SKLEARN.format(
-            "MiniBatchKMeans(10, batch_size=4096, n_init=3, compute_labels=False).fit(everything())"
-        ),
+        "MiniBatchKMeans, streamed": MINI_BATCH,
         "faiss": "import faiss; k = faiss.Kmeans(10, 10, nredo=10, max_points_per_centroid=2000, seed=np.random.randint(99)); k.train(everything().astype('f')); save(centers=k.centroids)",
         **{
             f"sample of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(sample({n}))")

@@ -1,4 +1,4 @@
-"""Stated limits. Past one, input is refused at once. docs/limits.md lists them for users."""
+"""Stated limits. Past one, input is refused at once. docs/reference.md lists them for users."""
 
 from numbers import Integral
 

@@ -58,7 +58,7 @@ def summing_kernel(octaves: int) -> Any:
                         phases[i] += frequency * stage[k, i]
             for i in range(ROWS):
                 weight = weights[start + i] if start + i < count else np.float32(0)
-                whole = (phases[i] + np.float32(0.5)) // np.float32(1)
+                whole = np.float32(math.floor(phases[i] + np.float32(0.5)))
                 angle = (phases[i] - whole) * np.float32(TURN)
                 cos, sin = np.float32(math.cos(angle)), np.float32(math.sin(angle))
                 for octave in range(octaves):

@@ -103,7 +103,7 @@ def _disagreement(drafts: list[list[Gaussians]], priors: Array, rng: np.random.G
     points = np.concatenate([m.sample(n, rng)[0] for m, n in zip(drafts[0], counts, strict=True)])
     truth = np.repeat(np.arange(len(counts)), counts)
     own, other = (np.mean(_posterior(d, priors, points).argmax(axis=1) == truth) for d in drafts)
-    return float(own - other)
+    return float(own - other) / 2  # the model is their average, and lies half as far from each
 
 
 def affordable_components(sketches: Sequence[Sketch], most: int = MOST_COMPONENTS) -> int:

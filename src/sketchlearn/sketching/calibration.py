@@ -17,8 +17,9 @@ from sketchlearn.sources.blocks import Block
 AIMED, MOST_AIMED = 20, 64  # principal directions that a wide table's frequencies aim at
 
 
-def default_size(dimension: int) -> int:
-    return 2048 if dimension <= 12 else 8192 if dimension <= NARROW else 16384
+def default_size(dimension: int, grouped: bool = False) -> int:
+    """Groups get more, since telling classes apart takes finer detail than placing centres."""
+    return 2048 * (1 + grouped) if dimension <= 12 else 8192 if dimension <= NARROW else 16384
 
 
 def given_encoder(columns: Sequence[str], features: FeatureMap) -> Encoder:
@@ -31,7 +32,7 @@ def given_encoder(columns: Sequence[str], features: FeatureMap) -> Encoder:
 
 
 def calibrate(
-    columns: Sequence[str], sample: Block, size: int | None, rng: np.random.Generator
+    columns: Sequence[str], sample: Block, size: int | None, grouped: bool, rng: np.random.Generator
 ) -> Encoder:
     bulk = _Bulk.of(sample)
     basis, others = (None, None) if len(columns) <= NARROW else _leading_directions(bulk, rng)
@@ -43,7 +44,7 @@ def calibrate(
     ]
     raw_units = bulk.scale / bulk.unit if basis is None else None  # a basis already blends them in
     bands.append(overall_band(0.2, covariance, whitening=0.0, units=raw_units))
-    features = draw_features(size or default_size(points.shape[1]), bands, rng)
+    features = draw_features(size or default_size(points.shape[1], grouped), bands, rng)
     lookouts = others if len(columns) > limits.COVARIANCE_WIDTH else None
     return Encoder(
         tuple(columns), bulk.centre, bulk.scale, basis, features, FROM_ROWS, lookouts=lookouts

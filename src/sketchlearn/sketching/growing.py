@@ -67,7 +67,7 @@ class GrowingSketch:
                 accumulator.add(last.parts, {})
             else:
                 encoder = calibrate(
-                    self.columns, sample, self.size, np.random.default_rng(self.seed)
+                    self.columns, sample, self.size, bool(self.by), np.random.default_rng(self.seed)
                 )
                 earlier, accumulator = self.closed, Accumulator(encoder, self.by)
             accumulator.consume(blocks, self.threads)

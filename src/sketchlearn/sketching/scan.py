@@ -54,13 +54,15 @@ class Scan:
         if not pilot.seen:
             _check_result(screen, False)
         with serial_blas():
-            encoder = calibrate(columns, pilot.sample(), size, rng)
+            encoder = calibrate(columns, pilot.sample(), size, bool(self.by), rng)
             if self.table.once or self.table.pilot_saw_all:
                 return self.with_encoder(encoder)
             first = self.with_encoder(encoder, everything)
             if not everything.seen or suits(encoder, everything.sample()):
                 return first
-            return self.with_encoder(calibrate(columns, everything.sample(), size, rng))
+            return self.with_encoder(
+                calibrate(columns, everything.sample(), size, bool(self.by), rng)
+            )
 
     def _sum(
         self,
