@@ -2,7 +2,6 @@
 
 import numpy as np
 from common import heading, row, run, timed
-from scipy.sparse.linalg import LinearOperator
 from skimage import color, data, transform
 
 import sketchlearn as sl
@@ -99,7 +98,7 @@ def matrix_free():
         "PyLops FISTA",
         "Speed-up",
     )
-    for share in (1e-2, 1e-3, 1e-4, 1e-5):
+    for share in (1e-1, 1e-2, 1e-3, 1e-4):
         penalty = share * np.abs(A.T @ y).max()
         seconds = timed(lambda penalty=penalty: sensing.lasso(A, y, penalty, TOL), 3)[0]
         radius = np.abs(sensing.lasso(A, y, penalty, 1e-12).x).sum()
@@ -111,7 +110,7 @@ def matrix_free():
                 wrapped, y, niter=n, eps=2 * p, alpha=1.0, tol=0
             )[0],
         ]
-        steps = np.geomspace(4, 3000, 30).astype(int)
+        steps = np.unique(np.geomspace(3, 3000, 60).astype(int))
         times = [
             _loosest(s, steps, lambda x, p=penalty: gap_of(A, y, x, p) <= TOL) for s in solvers
         ]
@@ -140,16 +139,11 @@ def _total_variation(A, y, shape, weight):
     import pylops
 
     slopes = [pylops.FirstDerivative(shape, axis, kind="forward") for axis in (0, 1)]
-    settings = {
-        "niter_outer": 40,
-        "niter_inner": 1,
-        "mu": 1 / weight,
-        "epsRL1s": [0.3, 0.3],
-        "tol": 0,
-        "iter_lim": 4,
-    }
-    operator = pylops.aslinearoperator(LinearOperator(A.shape, A.matvec, A.rmatvec, dtype=float))
-    return pylops.optimization.sparsity.splitbregman(operator, y, slopes, **settings)[0].ravel()
+    settings = {"niter_outer": 60, "niter_inner": 1, "tol": 0, "iter_lim": 6, "epsRL1s": [0.1, 0.1]}
+    solve = pylops.optimization.sparsity.splitbregman
+    return (
+        255 * solve(pylops.aslinearoperator(A), y / 255, slopes, mu=weight, **settings)[0].ravel()
+    )
 
 
 def pictures():
@@ -180,12 +174,12 @@ def pictures():
             score(lambda taken=taken: taken.recover().x),
             score(
                 lambda A=A, y=y, D=wavelets, n=noise: (
-                    D @ spgl1.spgl1(A @ D, y, sigma=n, iter_lim=300)[0]
+                    D @ spgl1.spgl1(A @ D, y, sigma=n, iter_lim=150)[0]
                 )
             ),
             max(  # the best of several weights, chosen with the original in hand
                 score(lambda A=A, y=y, w=weight, s=image.shape: _total_variation(A, y, s, w))
-                for weight in ((3, 10) if sigma else (0.1, 1))
+                for weight in ((1, 3) if sigma else (3, 10, 30))
             ),
         ]
         row(name, str(ratio), sigma, *(f"{decibels} ({seconds})" for decibels, seconds in results))

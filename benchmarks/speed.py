@@ -18,7 +18,7 @@ FILE, SKETCH, MODEL = (SCRATCH / name for name in ("flights.parquet", "speed.ske
 COMMAND = [sys.executable, "-m", "sketchlearn"]
 READ = f"""
 import json, numpy as np, pyarrow.parquet as pq
-file, rng = pq.ParquetFile("{FILE}"), np.random.default_rng(0)
+file, rng = pq.ParquetFile("{FILE}", pre_buffer=False, buffer_size=1 << 20), np.random.default_rng(0)
 def batches():
     for batch in file.iter_batches(1 << 17):
         yield np.asarray(batch.to_tensor())

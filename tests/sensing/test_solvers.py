@@ -104,10 +104,15 @@ def test_denoising_meets_its_constraint_and_is_optimal(rng, form, share, imagina
     found = sensing.basis_pursuit(FORMS[form](A), y, noise)
     residual = y - A @ found.x
     assert found.converged and noise * (1 - 1e-2) < np.linalg.norm(residual) <= noise
-    dual = residual / np.abs(A.conj().T @ residual).max()
-    assert np.abs(found.x).sum() == pytest.approx(
-        np.vdot(y, dual).real - noise * np.linalg.norm(dual), rel=0.02
-    )
+
+    def bound(logarithm):  # Lagrange's, at a penalty
+        penalty = np.exp(logarithm)
+        return (
+            noise**2 / 2 - objective(A, y, sensing.lasso(A, y, penalty, 1e-14).x, penalty)
+        ) / penalty
+
+    best = optimize.minimize_scalar(bound, bounds=np.log(noise) + np.array([-4, 1]))
+    assert np.abs(found.x).sum() == pytest.approx(-best.fun, rel=1e-5)
 
 
 def test_a_constraint_that_cannot_be_met(rng):

@@ -50,26 +50,28 @@ def basis_pursuit(
 def _to_the_boundary(solver: Lasso, noise: float, tol: float) -> Iterator[tuple[Array, Array]]:
     """Primal and dual points, from penalties whose residuals close in on the noise."""
     y, target = solver.problem.y, noise * (1 - 1e-9)
-    penalty, share, reach = solver.largest / 2, 1e-2, 1.4
-    before = solver.largest, float(np.log(np.linalg.norm(y) / target))
+    penalty, share, reach = solver.largest, tol / 8, 1.4
+    miss, slope = float(np.log(np.linalg.norm(y) / target)), 1.0
     while True:
-        found = solver.roughly(penalty, share)
-        # Scaling x trades its norm for residual at the best rate, so it can close a small miss.
-        fit, excess = y - found.residual, square(found.residual) - target**2
-        half = np.vdot(fit, found.residual).real
-        room = half**2 - square(fit) * excess
-        stretch = excess / (half + np.sqrt(room)) if room > 0 < half else 0
-        yield found.x * (1 + stretch), found.dual / penalty
         # The secant method on logarithms. The residual never grows faster than the penalty.
-        miss = float(np.log(max(np.linalg.norm(found.residual) / target, 1e-9)))
-        reach /= 2 if miss * before[1] < 0 else 1  # it overshot
-        slope = np.clip((miss - before[1]) / (np.log(penalty / before[0]) or 1), 0.05, 1)
-        before, penalty = (
-            (penalty, miss),
-            penalty * float(np.exp(np.clip(-miss / slope, -reach, reach))),
-        )
-        near = abs(miss) < 0.5
-        share = max(min(share * (0.4 if near else 1), max(miss**2 / 100, tol / 8)), 1e-13)
+        move = float(np.clip(-miss / slope, -reach, reach))
+        penalty *= np.exp(move)
+        # A residual is within √(2·gap) of the solution's, and should be well within the miss.
+        doubt = 0.2 * min(abs(miss), 1) * target * np.exp(miss + min(move, 0))
+        size = penalty * max(np.abs(solver.x).sum(), solver.energy / solver.largest)
+        found = solver.step(penalty, min(max(doubt**2, share * size), max(1e-2, share) * size))
+        yield _stretched(found.x, y - found.residual, found.residual, target), found.dual / penalty
+        before, miss = miss, float(np.log(max(np.linalg.norm(found.residual) / target, 1e-9)))
+        slope = float(np.clip((miss - before) / move, 0.05, 1)) if miss != before else 1.0
+        reach = reach / 2 if miss * before < 0 else min(1.5 * reach, 1.4)  # less, after overshoot
+        share = max(share / 4, 1e-13) if found.steps == 0 else share
+
+
+def _stretched(x: Array, fit: Array, residual: Array, target: float) -> Array:
+    """Scaling x trades its norm for residual at the best rate, so it can close a small miss."""
+    excess, half = square(residual) - target**2, np.vdot(fit, residual).real
+    room = half**2 - square(fit) * excess
+    return x * (1 + excess / (half + np.sqrt(room))) if room > 0 < half else x
 
 
 def _bregman(solver: Lasso, tol: float) -> Iterator[tuple[Array, Array]]:

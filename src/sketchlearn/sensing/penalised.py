@@ -50,10 +50,14 @@ class Lasso:
         return self.step(penalty, share * penalty * size)
 
     def result(self, penalty: float, tol: float) -> Result:
-        """A small penalty is quicker to reach by stages than at once."""
+        """A crowded support is quicker to reach by stages. Working sets have stages of their own."""
         penalty, self.steps = check_positive(penalty, "the penalty"), 0
-        while self.method != "cd" and self.penalty > 1.5 * STRIDE * penalty:
-            self.roughly(self.penalty / STRIDE, 0.2)
+        pulls, half = np.abs(self.problem.correlations), self.problem.shape[0] // 2 + 1
+        if self.method != "cd" and np.count_nonzero(pulls > 1.5 * penalty) > half:
+            level = min(self.penalty / STRIDE, np.partition(pulls, -half)[-half])
+            while level > 1.5 * penalty:
+                self.roughly(level, 0.2)
+                level /= STRIDE
         found = self.step(penalty, check_positive(tol, "tol") * self.energy)
         gap = found.gap / (self.energy or 1)
         return Result(found.x, gap <= tol, self.steps, gap, penalty, f"lasso ({self.method})")

@@ -7,6 +7,8 @@ import numpy as np
 from sketchlearn.arrays import Array
 from sketchlearn.sensing.problem import Problem, square
 
+WINDOW, RATE = 6, 0.6  # spectral steps go on while so many of them cut the gap to this share
+
 
 @dataclass(frozen=True)
 class Iterate:
@@ -40,52 +42,70 @@ def certify(
     return Iterate(x, residual, factor * r, max(float(upper - lower), 0), steps)
 
 
-def shrink(values: Array, amount: float) -> Array:
-    if not np.iscomplexobj(values):
-        return values - np.clip(values, -amount, amount)
-    return values * (1 - amount / np.maximum(np.abs(values), amount))
+def shrink(values: Array, amount: float) -> None:
+    """Soft thresholding, in place."""
+    if np.iscomplexobj(values):
+        values *= 1 - amount / np.maximum(np.abs(values), amount)
+    else:
+        values -= np.clip(values, -amount, amount)
 
 
 class Proximal:
     """Each step takes one product with A and one with Aᴴ, which also yield the gap.
 
     The step length follows the curvature along the steps themselves, which on a sparse support is
-    well below ‖A‖². Momentum restarts whenever it points uphill.
+    well below ‖A‖². With `momentum`, plain steps of that length (Barzilai and Borwein's) come first,
+    for as long as they close the gap quickly. Then FISTA takes over, and restarts whenever its
+    momentum points uphill.
     """
 
     def __init__(self, problem: Problem, momentum: bool = True) -> None:
-        self.problem, self.momentum = problem, momentum
+        self.problem, self.momentum, self.spectral = problem, momentum, momentum
         self.curvature = square(problem.correlations) / (square(problem.y) or 1) or 1.0
+        self._last = problem.y, np.zeros_like(problem.correlations), problem.y, problem.correlations
 
     def solve(self, y: Array, penalty: float, x: Array, tolerance: float, most: int) -> Iterate:
-        problem, age = self.problem, 0
-        residual = y - problem.forward(x) if x.any() else y
+        problem, age, gaps = self.problem, 0, []
+        known_y, known_x, residual, pull = self._last
+        if y is not known_y or (x is not known_x and (x.any() or known_x.any())):
+            pull = problem.adjoint(residual := y - problem.forward(x))
         ahead, ahead_residual = x, residual
-        for steps in range(most + 1):
-            pull = problem.adjoint(ahead_residual)
-            if steps % 3 == 0 or steps == most:
-                found = certify(y, x, residual, ahead_residual, np.abs(pull).max(), penalty, steps)
-                if found.gap <= tolerance or steps == most:
-                    break
-            while True:
-                new = shrink(ahead + pull / self.curvature, penalty / self.curvature)
-                new_residual, move = y - problem.forward(new), new - ahead
-                length = square(move)
-                met = (
-                    square(new_residual - ahead_residual) / length
-                    if length > 1e-28 * square(new)
-                    else 0
+        while True:
+            if self.spectral or len(gaps) % 3 == 0 or len(gaps) >= most:
+                found = certify(
+                    y, x, residual, ahead_residual, np.abs(pull).max(), penalty, len(gaps)
                 )
-                if met <= self.curvature:
-                    break
-                self.curvature = 1.2 * met
+                if found.gap <= tolerance or len(gaps) >= most:
+                    if ahead is x:
+                        self._last = y, x, residual, pull
+                    return found
+            gaps.append(found.gap)
+            if self.spectral and len(gaps) > WINDOW:
+                self.spectral = min(gaps[-WINDOW:]) < RATE * min(gaps[:-WINDOW])
+            new, new_residual = self._step(y, penalty, ahead, ahead_residual, pull)
+            if self.momentum and not self.spectral:
+                step = new - x
+                age = age + 1 if np.vdot(new - ahead, step).real > 0 else 0
+                ahead = new + age / (age + 3) * step
+                ahead_residual = new_residual + age / (age + 3) * (new_residual - residual)
+            else:
+                ahead, ahead_residual = new, new_residual
+            x, residual, pull = new, new_residual, problem.adjoint(ahead_residual)
+
+    def _step(
+        self, y: Array, penalty: float, x: Array, residual: Array, pull: Array
+    ) -> tuple[Array, Array]:
+        """A proximal gradient step, taken again shorter if it met more curvature than it assumed."""
+        while True:
+            new = pull * (1 / self.curvature)
+            new += x
+            shrink(new, penalty / self.curvature)
+            new_residual, length = y - self.problem.forward(new), square(new - x)
+            met = square(new_residual - residual) / length if length > 1e-28 * square(new) else 0
+            if self.spectral and met <= 4 * self.curvature:
+                self.curvature = max(met, self.curvature / 4)
+                return new, new_residual
+            fits = met <= self.curvature
             self.curvature = max(0.95 * self.curvature, 1.2 * met)
-            step = new - x
-            age = age + 1 if self.momentum and np.vdot(move, step).real > 0 else 0
-            push = age / (age + 3)
-            ahead, ahead_residual = (
-                new + push * step,
-                new_residual + push * (new_residual - residual),
-            )
-            x, residual = new, new_residual
-        return found
+            if fits:
+                return new, new_residual
