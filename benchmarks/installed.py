@@ -1,4 +1,4 @@
-"""The main job from a clean environment with no extras, installed from this repository's git URL."""
+"""The main job in a clean environment with no extras, installed from a local git URL."""
 
 import subprocess
 import sys

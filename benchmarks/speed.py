@@ -18,22 +18,23 @@ FILE, SKETCH, MODEL = (SCRATCH / name for name in ("flights.parquet", "speed.ske
 COMMAND = [sys.executable, "-m", "sketchlearn"]
 READ = f"""
 import json, numpy as np, pyarrow.parquet as pq
-file, rng = pq.ParquetFile("{FILE}", pre_buffer=False, buffer_size=1 << 20), np.random.default_rng(0)
+file = pq.ParquetFile("{FILE}", pre_buffer=False, buffer_size=1 << 20)
+rng, count = np.random.default_rng(np.random.randint(99)), file.metadata.num_rows
 def batches():
     for batch in file.iter_batches(1 << 17):
         yield np.asarray(batch.to_tensor())
 def everything():
-    rows, start = np.empty((file.metadata.num_rows, 10)), 0
+    rows, start = np.empty((count, 10)), 0
     for batch in batches():
         rows[start : (start := start + len(batch))] = batch
     return rows
 def sample(size):
-    return np.concatenate([b[rng.random(len(b)) < size / file.metadata.num_rows] for b in batches()])
+    return np.concatenate([b[rng.random(len(b)) < size / count] for b in batches()])
 def coreset(size):  # Bachem, Lucic and Krause's lightweight coreset, about a pilot's mean
     pilot = next(batches())
     mean, spread, kept = pilot.mean(0), pilot.var(0).sum(), []
     for b in batches():
-        odds = (1 + ((b - mean) ** 2).sum(1) / spread) / 2 * size / file.metadata.num_rows
+        odds = (1 + ((b - mean) ** 2).sum(1) / spread) / 2 * size / count
         chosen = rng.random(len(b)) < odds
         kept.append(np.c_[b[chosen], 1 / np.minimum(odds[chosen], 1)])
     kept = np.concatenate(kept)
@@ -42,6 +43,22 @@ def save(**fields):
     json.dump({{name: array.tolist() for name, array in fields.items()}}, open("{MODEL}", "w"))
 """
 SKLEARN = "from sklearn.cluster import *; save(centers={}.cluster_centers_)"
+PARENT = """
+import os, resource, sys
+assert os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]) == 0
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+FAISS = """
+import faiss
+model = faiss.Kmeans(10, 10, nredo=10, max_points_per_centroid=2000, seed=int(rng.integers(99)))
+model.train(everything().astype("f"))
+save(centers=model.centroids)
+"""
+MIXTURE = f"""
+from sklearn.mixture import GaussianMixture
+model = GaussianMixture(10).fit(np.asarray(next(file.iter_batches({PART})).to_tensor()))
+save(weights=model.weights_, means=model.means_, covariances=model.covariances_)
+"""
 MINI_BATCH = """
 from sklearn.cluster import MiniBatchKMeans
 model = MiniBatchKMeans(10, n_init=3, compute_labels=False)
@@ -54,8 +71,9 @@ from pycle import sketching as s, compressive_learning as c
 rows = sample(200_000)
 mean, unit = rows.mean(0), rows.std(0).max()
 rows = (rows - mean) / unit
-features = s.SimpleFeatureMap("ComplexExponential", s.drawFrequencies("AR", 10, 1000, s.estimate_Sigma(rows[:5000], 500)))
-solver = c.CLOMP_CKM(features, 10, np.array([rows.min(0), rows.max(0)]), s.computeSketch(rows, features))
+drawn = s.drawFrequencies("AR", 10, 1000, s.estimate_Sigma(rows[:5000], 500))
+features, box = s.SimpleFeatureMap("ComplexExponential", drawn), [rows.min(0), rows.max(0)]
+solver = c.CLOMP_CKM(features, 10, np.array(box), s.computeSketch(rows, features))
 solver.fit_once()
 save(centers=solver.get_centroids() * unit + mean)
 """
@@ -79,9 +97,8 @@ def _measure(*commands):
     """Wall seconds in all, and the peak memory in MB. A small parent keeps our own out of it."""
     start, peak = time.perf_counter(), 0
     for command in commands:
-        report = "import os, resource, sys; os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]) and sys.exit(1); print(resource.getrusage(-1).ru_maxrss)"
         done = subprocess.run(
-            [sys.executable, "-S", "-c", report, *map(str, command)],
+            [sys.executable, "-S", "-c", PARENT, *map(str, command)],
             stdout=subprocess.PIPE,
             check=True,
         )
@@ -91,7 +108,13 @@ def _measure(*commands):
 
 def _peer(code, seed=0):
     return _measure(
-        [sys.executable, "-W", "ignore", "-c", f"{READ}\nnp.random.seed({seed})\n{code}"]
+        [
+            sys.executable,
+            "-W",
+            "ignore",
+            "-c",
+            f"import numpy; numpy.random.seed({seed})\n{READ}\n{code}",
+        ]
     )
 
 
@@ -107,7 +130,7 @@ def kmeans():
     peers = {
         "KMeans": SKLEARN.format("KMeans(10, copy_x=False).fit(everything())"),
         "MiniBatchKMeans, streamed": MINI_BATCH,
-        "faiss": "import faiss; k = faiss.Kmeans(10, 10, nredo=10, max_points_per_centroid=2000, seed=np.random.randint(99)); k.train(everything().astype('f')); save(centers=k.centroids)",
+        "faiss": FAISS,
         **{
             f"sample of {n:,}": SKLEARN.format(f"KMeans(10, n_init=10).fit(sample({n}))")
             for n in (20_000, small)
@@ -164,10 +187,7 @@ def mixture():
     )
     ours, peak = _ours("gmm", "-k", 10)
     row("sketchlearn", f"{ours:.1f}", "1.0", peak, f"{likelihood():.2f}")
-    seconds, peak = _peer(
-        f"from sklearn.mixture import *; g = GaussianMixture(10).fit(np.asarray(next(file.iter_batches({PART})).to_tensor()))\n"
-        "save(weights=g.weights_, means=g.means_, covariances=g.covariances_)"
-    )
+    seconds, peak = _peer(MIXTURE)
     whole = (seconds - 2) * ROWS / PART  # less two seconds for start-up
     row(
         f"GaussianMixture, scaled up from {PART:,} rows",

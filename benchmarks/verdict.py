@@ -46,13 +46,14 @@ def alarms():
         "Gaussian, twice": (normal, normal),
         "log-normal, twice": (lambda: rng.lognormal(size=shape),) * 2,
         "300 rows of counts, twice": (lambda: rng.poisson(1, (300, 2)),) * 2,
+        "100 columns of noise, twice": (lambda: rng.normal(size=(3000, 100)),) * 2,
         "Gaussian, then uniform": (normal, lambda: rng.uniform(-(3**0.5), 3**0.5, shape)),
     }
-    for name, rows, _ in available(["flights"]):
+    for name, rows, _ in available(["flights", "fashion50"]):
         cases[f"{name}, twice"] = (lambda rows=rows: rng.choice(rows, 20_000),) * 2
-    heading("compare, over 40 pairs of samples", "Samples", "Called changed")
+    heading("compare, over 20 pairs of samples", "Samples", "Called changed")
     for name, (first, second) in cases.items():
-        sketches = (sl.sketch(first(), random_state=seed) for seed in range(40))
+        sketches = (sl.sketch(first(), random_state=seed) for seed in range(20))
         row(name, sum(sl.compare(a, sl.sketch(second(), like=a)).changed for a in sketches))
 
 

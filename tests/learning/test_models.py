@@ -107,3 +107,9 @@ def test_compare_sees_a_change_of_shape_and_names_the_column(rng):
     second[:, 1] = rng.uniform(-(3**0.5), 3**0.5, 20_000)
     result = compared(first, second)
     assert result.changed and result.columns[0].column == "x1"
+
+
+def test_compare_allows_for_a_basis_that_was_drawn_from_the_first_sample(rng):
+    first, second = rng.normal(size=(2, 2000, 100))
+    assert not compared(first, second).changed
+    assert compared(first, (second + rng.normal(size=(2000, 1)) * 0.6) / 1.36**0.5).changed

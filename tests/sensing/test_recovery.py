@@ -107,3 +107,8 @@ def test_bad_signals_and_files(cli):
     Path("m").write_bytes(Path("m").read_bytes()[:-40])
     with pytest.raises(sl.InputError, match="damaged"):
         sensing.load("m")
+
+
+def test_an_image_of_spikes_is_not_taken_for_a_photograph(rng):
+    image = rng.normal(size=(32, 32)) * (rng.random((32, 32)) < 0.03)
+    np.testing.assert_allclose(sensing.measure(image, 0.4).recover().x, image, atol=1e-3)

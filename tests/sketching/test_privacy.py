@@ -1,8 +1,9 @@
-"""The noise takes no seed, so each statistical limit here is set to fail by chance under 1 in 10⁴."""
+"""The noise takes no seed, so tests of it have wide margins, and tests of models simulate it."""
 
 import hashlib
 import json
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,17 @@ def noiseless(monkeypatch):
     monkeypatch.setattr(mechanism, "mechanisms", lambda *_: [(np.array, 1.0)] * 4)
 
 
+@pytest.fixture
+def simulated(monkeypatch, rng):
+    """Seeded Gaussian noise, at the true scales."""
+    true = mechanism.mechanisms
+    monkeypatch.setattr(
+        mechanism,
+        "mechanisms",
+        lambda *args: [(partial(rng.normal, scale=s), s) for _, s in true(*args)],
+    )
+
+
 @given(
     st.tuples(*[st.floats(-1e100, 1e100) | st.floats(-2, 2)] * 3),
     st.integers(0, 400),
@@ -64,7 +76,7 @@ def test_the_noise_meets_the_exact_gaussian_privacy_curve(epsilon, delta):
 
 
 @pytest.mark.parametrize("delta", [0, 1e-6])
-@pytest.mark.parametrize("cut", [1, 8], ids=["as built", "noise cut"])
+@pytest.mark.parametrize("cut", [1, 16], ids=["as built", "noise cut"])
 def test_an_audit_of_neighbouring_tables(monkeypatch, delta, cut):
     """Each group is one trial: half hold a row and half do not. The attacker knows which row."""
     true = mechanism.sensitivities
@@ -88,10 +100,7 @@ def test_an_audit_of_neighbouring_tables(monkeypatch, delta, cut):
         (stats.beta.ppf(1e-5, hits, 501 - hits) - delta)
         / stats.beta.isf(1e-5, alarms + 1, 500 - alarms)
     )
-    if cut == 1:
-        assert proven <= 1
-    else:
-        assert proven > 0.6 if delta else proven > 1
+    assert (proven <= 1) == (cut == 1)
 
 
 def test_neighbours_differ_only_in_noisy_numbers_and_the_identifier(cli):
@@ -202,7 +211,7 @@ def test_what_would_leak_is_refused(options, message):
 
 
 @pytest.mark.parametrize("bounds", [(0, 1), (-2, 8)], ids=["tight", "loose"])
-def test_models_allow_for_the_noise(bounds):
+def test_models_allow_for_the_noise(simulated, bounds):
     sketch = private(
         ROWS, dict.fromkeys("abc", bounds), size=1024, by=LABELS, groups=range(4), epsilon=2
     )
@@ -216,12 +225,12 @@ def test_models_allow_for_the_noise(bounds):
 @pytest.mark.parametrize(
     "model", [sl.KMeans(4), sl.PCA(1), sl.GaussianMixture(1), sl.KMeans(1)], ids=repr
 )
-def test_a_sketch_that_is_nearly_all_noise_is_poor(model):
+def test_a_sketch_that_is_nearly_all_noise_is_poor(simulated, model):
     with pytest.warns(ConvergenceWarning, match="noise"):
         model.fit_sketch(private(ROWS[:100], epsilon=0.05))
 
 
-def test_compare_allows_for_the_noise():
+def test_compare_allows_for_the_noise(simulated):
     first, second = private(ROWS[:20_000]), private(ROWS[20_000:])
-    assert sl.compare(first, second).p_value > 1e-5
+    assert not sl.compare(first, second).changed
     assert sl.compare(first, private(ROWS[20_000:] * [1, 0.9, 1])).changed

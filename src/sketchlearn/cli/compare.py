@@ -8,7 +8,7 @@ from sketchlearn.cli import options
 from sketchlearn.cli.output import show, table
 
 
-@click.command()
+@click.command(short_help="Tell whether, and where, two sketches differ.")
 @click.argument("first")
 @click.argument("second")
 @options.group

@@ -8,7 +8,7 @@ from sketchlearn.errors import InputError
 from sketchlearn.files import check_output
 
 
-@click.command()
+@click.command(short_help="Keep an image's or a sound's largest coefficients.")
 @click.argument("path", metavar="SIGNAL")
 @click.option(
     "--keep",
@@ -62,6 +62,7 @@ def compress(path: str, keep: float, output: str, basis: str | None, as_json: bo
     }
     lines = [
         f"{output}: {kept:,} of {original.size:,} {basis} coefficients",
-        f"{name.upper()} {measured:.2f} dB; the dropped coefficients predict {predicted:.2f} dB before rounding and clipping",
+        f"{name.upper()} {measured:.2f} dB; the dropped coefficients predict {predicted:.2f} dB "
+        "before rounding and clipping",
     ]
     show(as_json, result, lines)

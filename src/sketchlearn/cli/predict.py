@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sketchlearn.sources.table import Table
 
 
-@click.command()
+@click.command(short_help="Apply a model to a table.")
 @click.argument("path", metavar="MODEL")
 @options.data
 @options.output("A CSV, TSV, Parquet or .npy file, or - for standard output.")

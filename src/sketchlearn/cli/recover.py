@@ -78,7 +78,8 @@ def recover(
     if matrix and dtype == "uint8":
         if not 2 < abs(signal).max() < 400:
             raise InputError(
-                f"the values do not run from 0 to 255, as those of {output} would; name an .npy or .tif file"
+                f"the values do not run from 0 to 255, as those of {output} would; "
+                "name an .npy or .tif file"
             )
         signal = signals.as_type(signal, dtype)
     signals.write_signal(output, signal)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 SAMPLE = 300  # rows on which the result is measured
 
 
-@click.command()
+@click.command(short_help="Write a table with fewer columns.")
 @options.data
 @options.output("A CSV, TSV, Parquet or .npy file, or - for standard output.")
 @click.option("-k", "count", type=int, metavar="K", help="The number of columns out.")
@@ -24,7 +24,8 @@ SAMPLE = 300  # rows on which the result is measured
     "--distortion",
     type=float,
     metavar="D",
-    help="Choose K for this relative error in squared distances; for PCA, to lose this share of the variance.",
+    help="Choose K for this relative error in squared distances or, for PCA, this loss of "
+    "variance.",
 )
 @click.option(
     "--method",
@@ -85,8 +86,7 @@ def reduce(
         check_output(map_path, [*table.inputs, output])
     options.tell_left_out(table)
     model = model or _fit(table, method, count, distortion, seed)
-    sample = Reservoir(len(model.columns), np.random.default_rng(seed))
-    sample.capacity = SAMPLE
+    sample = Reservoir(len(model.columns), np.random.default_rng(seed), SAMPLE)
 
     def apply(rows: "Array") -> "list[Array]":
         sample.add(Block(rows))
@@ -117,7 +117,8 @@ def _fit(
 
     if table.once and (method == "pca" or count is None):
         raise InputError(
-            "PCA and --distortion read the data twice; for a stream, use -k with a random method, or --like"
+            "PCA and --distortion read the data twice; for a stream, use -k with a random "
+            "method, or --like"
         )
     names, share = (
         table.selection.features,

@@ -9,7 +9,7 @@ from sketchlearn.errors import need
 from sketchlearn.files import check_output
 
 
-@click.command()
+@click.command(short_help="Write one offline page about a sketch.")
 @options.sketch_file
 @click.argument("other", required=False)
 @options.output("An HTML file.")

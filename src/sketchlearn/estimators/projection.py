@@ -95,7 +95,7 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         return (X @ self.components_.T - self.model_.mean @ self.components_.T).astype(X.dtype)
 
     def inverse_transform(self, X: Any, sparsity: int | None = None) -> Array:
-        """The least-squares rows or, given their `sparsity`, the rows that sparse recovery finds."""
+        """The least-squares rows or, given their `sparsity`, those that sparse recovery finds."""
         check_is_fitted(self)
         codes = check_array(X, dtype=np.float64)
         if codes.shape[1] != self.n_components_:

@@ -22,7 +22,7 @@ LARGEST = 10**17
 
 
 def _log_tails(count: int, below: float, above: float) -> float:
-    """log P(χ²/count < 1 − below or > 1 + above); Chernoff's bound where the exact one underflows."""
+    """log P(χ²/count < 1 − below or > 1 + above); Chernoff's bound if that underflows."""
     exact = special.chdtr(count, count * (1 - below)) + special.chdtrc(count, count * (1 + above))
     if exact > 1e-300:
         return math.log(exact)
@@ -117,7 +117,7 @@ def subspace_dimension(dimension: int, distortion: float, failure: float = 0.01)
 def sparse_dimension(
     dimension: int, sparsity: int, distortion: float, failure: float = 0.01
 ) -> Count:
-    """For the distances between vectors with `sparsity` nonzeros, whose differences have twice that."""
+    """For distances between vectors with `sparsity` nonzeros, whose differences have double."""
     _check(distortion, failure)
     practical, size = sparse_threshold(dimension, sparsity), min(2 * sparsity, dimension)
     supports = max(-math.log1p(dimension) - special.betaln(size + 1, dimension - size + 1), 0)

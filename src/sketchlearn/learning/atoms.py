@@ -158,7 +158,7 @@ def refine(
     entropy: float = 0.0,
     normalised: bool = True,
 ) -> Atoms:
-    """Move all the atoms at once, keeping their weights positive and, if `normalised`, summing to 1.
+    """Move all the atoms at once, with positive weights that sum to 1 if `normalised`.
 
     A sketch rarely pins down every full covariance, and left alone they turn needle-thin. So
     their log-determinants earn a reward of `entropy` times the misfit at the start, which fades as

@@ -118,11 +118,7 @@ class Decoding:
         )
 
     def _checked(self, model: M, regret: float) -> M:
-        verdict: Verdict = model.verdict
-        reasons = [
-            f"{self.decoder} falls {regret:.0%} short of the default decoder's density"
-        ] * bool(regret > REGRET)
-        evidence = verdict.evidence | {"regret": float(regret)}
-        return replace(
-            model, verdict=replace(verdict, reasons=(*reasons, *verdict.reasons), evidence=evidence)
-        )
+        fault = f"{self.decoder} falls {regret:.0%} short of the default decoder's density"
+        faults = (fault,) if regret > REGRET else ()
+        evidence = model.verdict.evidence | {"regret": float(regret)}
+        return replace(model, verdict=Verdict(faults + model.verdict.reasons, evidence))

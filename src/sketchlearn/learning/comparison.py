@@ -7,12 +7,13 @@ import numpy as np
 
 from sketchlearn.arrays import Array, Seed, generator, or_one
 from sketchlearn.errors import listing
-from sketchlearn.features import Fourier
+from sketchlearn.kernels.reference import with_octaves
 from sketchlearn.learning.density import Density, decode_density
-from sketchlearn.learning.view import view_of
+from sketchlearn.learning.view import latent_covariances, view_of
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments
 from sketchlearn.sketching.part import Part
+from sketchlearn.sketching.reservoir import sample_capacity
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.threads import serial_blas
 
@@ -42,7 +43,8 @@ class Comparison:
     def __str__(self) -> str:
         return (
             f"{'Changed' if self.changed else 'No change beyond sampling noise'}: distance "
-            f"{self.distance:.4f}, against {self.noise:.4f} from noise (p ≤ {max(self.p_value, 1e-12):.2g})"
+            f"{self.distance:.4f}, against {self.noise:.4f} from noise "
+            f"(p ≤ {max(self.p_value, 1e-12):.2g})"
         )
 
     def __repr__(self) -> str:
@@ -104,9 +106,9 @@ def _feature_tests(
     """
     counts = [part.moments.effective_rows for part in (first, second)]
     features, both = encoder.features_in(first.shell), first + second
-    if min(counts) < FEW_ROWS or not isinstance(features, Fourier):
+    if min(counts) < FEW_ROWS:
         return []
-    gap = np.abs(first.sums / first.moments.weight - second.sums / second.moments.weight) ** 2
+    gap = _gaps(first, second, encoder)
     power = np.abs(both.sums / both.moments.weight) ** 2
     power -= 2 * sum(
         p.noise.wave * (p.moments.weight / both.moments.weight) ** 2 for p in (first, second)
@@ -135,6 +137,26 @@ def _feature_tests(
         excess = (gap[band].mean() - 1e-9) / scale - mean
         tests.append(_two_sided(math.sqrt(max(1 + excess / (deviation + 1e-12), 0))))
     return tests
+
+
+def _gaps(first: Part, second: Part, encoder: Encoder) -> Array:
+    """Each feature's squared difference, less what the choice of a wide table's basis explains.
+
+    The basis follows the chance spread of the rows that it was drawn from, so along it those rows
+    always vary a little more than fresh ones. Random matrix theory says how much more.
+    """
+    a, b = (part.sums / part.moments.weight for part in (first, second))
+    features, rows = encoder.features_in(first.shell), min(p.moments.rows for p in (first, second))
+    if encoder.basis is None:
+        return np.abs(a - b) ** 2
+    spreads = [latent_covariances(part.moments, encoder)[1] for part in (first, second)]
+    ratio = len(encoder.columns) / min(rows, sample_capacity(len(encoder.columns)))
+    most = (2 * np.sqrt(ratio) + ratio) * 2 * np.mean([s.diagonal().min() for s in spreads])
+    changes, axes = np.linalg.eigh(spreads[0] - spreads[1])
+    omega = with_octaves(features.projection.matrix @ axes, features.octaves)
+    middle, tilt = (a + b) / 2, np.tanh(omega**2 @ np.clip(changes, -most, most) / 4)
+    tilt *= np.abs(middle) ** 2 > 6 / rows  # elsewhere the features are only noise
+    return (np.abs(a - b + 2 * tilt * middle) / (1 + np.abs(tilt))) ** 2
 
 
 def _moment_tests(first: Sketch, second: Sketch) -> list[float]:

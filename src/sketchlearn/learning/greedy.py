@@ -64,7 +64,7 @@ class Problem:
             keep = np.arange(STARTS) + STARTS * better
             atoms, found = (atoms + trial)[keep], (found + tried)[keep]
             steps *= np.where(better, 1.3, 0.4)[:, None]
-        return atoms[found.weights.argmax(keepdims=True)]
+        return atoms[found.weights.argmax(0, keepdims=True)]
 
     def weighted(self, atoms: Atoms, most: int) -> Atoms:
         """Non-negative least squares, without the atoms that matter least if there are too many."""

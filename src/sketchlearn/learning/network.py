@@ -184,7 +184,8 @@ def _train(
         scores = module(torch.from_numpy(rng.standard_normal((2 * BATCH, latent_size), np.float32)))
         if scores.shape != (2 * BATCH, goal.frequencies.shape[1]):
             raise InputError(
-                f"the module must map n × {latent_size} noise to n × {goal.frequencies.shape[1]} z-scores"
+                f"the module must map n × {latent_size} noise to "
+                f"n × {goal.frequencies.shape[1]} z-scores"
             )
         first, second = scores[:BATCH], scores[BATCH:]
         moments = first.mean(0) * second.mean(0) + 0.2 * ((first**2).mean(0) - 1) * (

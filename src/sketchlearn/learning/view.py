@@ -8,6 +8,7 @@ from sketchlearn.arrays import Array, or_one, principal_axes
 from sketchlearn.errors import InputError
 from sketchlearn.features import Fourier, Quantised
 from sketchlearn.sketching.encoder import Encoder
+from sketchlearn.sketching.moments import Moments
 from sketchlearn.sketching.part import Part
 
 MOST_DIMENSIONS = 64
@@ -76,19 +77,21 @@ def plain_view(part: Part, encoder: Encoder) -> View:
     )
 
 
+def latent_covariances(moments: Moments, encoder: Encoder) -> tuple[Array, Array]:
+    """Of the columns with what the features are applied to, and of that with itself."""
+    if encoder.basis is None:
+        cross = moments.covariance / encoder.scale
+        return cross, cross / encoder.scale[:, None]
+    to_latent, cross = encoder.basis / encoder.scale[:, None], moments.scatter / moments.weight
+    cross = cross @ to_latent if moments.probe is None else cross[:, : to_latent.shape[1]]
+    return cross, to_latent.T @ cross
+
+
 def view_of(part: Part, encoder: Encoder) -> View:
     """In uncorrelated coordinates, which span what the frequencies can see."""
     omega, target, dither = _centred(part, encoder)
     moments = part.moments
-    # The encoder's own coordinates are (x − centre) @ to_latent.
-    if encoder.basis is None:
-        cross = moments.covariance / encoder.scale
-        latent = cross / encoder.scale[:, None]
-    else:
-        to_latent = encoder.basis / encoder.scale[:, None]
-        cross = moments.scatter / moments.weight
-        cross = cross @ to_latent if moments.probe is None else cross[:, : omega.shape[1]]
-        latent = to_latent.T @ cross
+    cross, latent = latent_covariances(moments, encoder)
     spread = or_one(np.sqrt(np.maximum(latent.diagonal(), 0)))
     variances, axes = principal_axes(latent / np.outer(spread, spread))
     live = variances > FLAT

@@ -119,6 +119,7 @@ def _clusters(survey: Survey) -> list[str]:
         [k, share(weight), *map(number, centre[:MOST_COLUMNS].tolist(), spreads)]
         for k, (weight, centre) in enumerate(zip(model.weights, model.centers, strict=True))
     ]
+    centres = html_table(["cluster", "share", *model.columns[:MOST_COLUMNS]], rows)
     return [
         f"<h2>{counted(count, 'cluster')}, in z-scores</h2>",
         _picture(
@@ -135,5 +136,5 @@ def _clusters(survey: Survey) -> list[str]:
             1,
             2.6 + 0.22 * min(count, 100),
         ),
-        f'<div class="scrolls">{html_table(["cluster", "share", *model.columns[:MOST_COLUMNS]], rows)}</div>',
+        f'<div class="scrolls">{centres}</div>',
     ]

@@ -72,7 +72,7 @@ def _mdct(block: int, inverse: bool, values: Array) -> Array:
 
 
 def _wavelets(name: str, inverse: bool, values: Array) -> Array:
-    """The periodised pyramid. Of an odd length, the first sample passes to the next level as it is."""
+    """The periodised pyramid. Of an odd length, the first sample passes on as it is."""
     values, sides, steps = values.copy(), list(values.shape), []
     while max(sides) >= 8:
         corner = tuple(slice(side) for side in sides)

@@ -22,7 +22,7 @@ def omp(
 ) -> Result:
     """Orthogonal matching pursuit: up to `sparsity` columns, or fewer once ‖y − Ax‖ ≤ noise.
 
-    Each step adds the column that best correlates with the residual, and updates a QR factorisation.
+    Each step adds the column that best matches the residual, and updates a QR factorisation.
     An operator's columns are taken to be equally long. `staged` grows the support by a tenth at a
     time and solves by LSQR, which suits thousands of columns.
     """
@@ -60,7 +60,7 @@ def _one_by_one(problem: Problem, weights: Array, most: int, enough: float) -> t
     residual = problem.y
     while len(support) < most and square(residual) > enough:
         scores, size = np.abs(problem.adjoint(residual)) * weights, len(support)
-        column = problem.columns(scores.argmax(keepdims=True))[0]
+        column = problem.columns(scores.argmax(0, keepdims=True))[0]
         length = np.linalg.norm(column)
         for _ in range(2):  # a second pass of Gram–Schmidt removes the first one's rounding
             overlaps = (frame[:size] @ column.conj()).conj()
@@ -103,8 +103,8 @@ def exhaustive(A: Any, y: Any, sparsity: int) -> Result:
         1, problem.shape[0] * sparsity**2 // 500
     ) > MOST_SUPPORTS:
         raise InputError(
-            f"{sparsity} of {width:,} columns can be chosen in about 10^{math.log10(count):.0f} ways, "
-            "which is too many to try; use omp or basis_pursuit"
+            f"{sparsity} of {width:,} columns can be chosen in about 10^{math.log10(count):.0f} "
+            "ways, which is too many to try; use omp or basis_pursuit"
         )
     columns, best = problem.columns(np.arange(width)), (np.inf, np.arange(0), np.zeros(0))
     supports = itertools.combinations(range(width), sparsity)

@@ -53,7 +53,7 @@ def low_rank(
         )
     if (freedom := rank * (rows + columns - rank)) > problem.shape[0]:
         raise InputError(
-            f"rank {rank} has {freedom:,} unknowns, and there are only {problem.shape[0]:,} measurements"
+            f"rank {rank} has {freedom:,} unknowns, and y has only {problem.shape[0]:,} entries"
         )
     rng = generator(random_state)
     unit = np.linalg.norm(problem.y) / np.linalg.norm(
@@ -67,4 +67,6 @@ def low_rank(
         return residual, np.r_[slope @ right, slope.T @ left]
 
     found = fit_factor(misfit, (rows + columns, rank), rng)
-    return Result(unit * found.x[:rows] @ found.x[rows:].T, found.converged, found.n_iter)
+    return Result(
+        unit * found.x[:rows] @ found.x[rows:].T, found.converged, found.n_iter, method="low rank"
+    )

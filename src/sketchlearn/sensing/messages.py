@@ -77,7 +77,7 @@ Cleaner = Callable[[Array, float], tuple[Array, float]]
 
 
 def _plain(problem: Problem, clean: Cleaner, probe: Array) -> Iterator[tuple[Array, float]]:
-    """Estimates and their errors. The Onsager term keeps the next input's error like white noise."""
+    """Estimates and their errors. The Onsager term keeps the denoiser's input noise white."""
     count, size = problem.shape
     gain = square(problem.forward(probe)) / size  # a column's squared length
     x, residual = np.zeros(size), problem.y

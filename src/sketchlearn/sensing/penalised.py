@@ -50,7 +50,7 @@ class Lasso:
         return self.step(penalty, share * penalty * size)
 
     def result(self, penalty: float, tol: float) -> Result:
-        """A crowded support is quicker to reach by stages. Working sets have stages of their own."""
+        """A crowded support is quicker to reach by stages. Working sets have their own."""
         penalty, self.steps = check_positive(penalty, "the penalty"), 0
         pulls, half = np.abs(self.problem.correlations), self.problem.shape[0] // 2 + 1
         if self.method != "cd" and np.count_nonzero(pulls > 1.5 * penalty) > half:
@@ -128,7 +128,7 @@ def _for_noise(solver: Lasso, noise: float) -> float:
 
 
 def held_out(problem: Problem, method: str = "auto") -> tuple[float, float, Array]:
-    """The least absolute error on a tenth of the measurements, and the penalty and x that gave it."""
+    """The least absolute error on a tenth of y, and the penalty and x that gave it."""
     count = problem.shape[0]
     if count < 10:
         raise InputError(f"{count} measurements are too few to hold some out; give a penalty")

@@ -26,8 +26,8 @@ class Result:
         state = "converged" if self.converged else "not converged"
         gap = "" if self.gap is None else f", gap {self.gap:.1e}"
         return (
-            f"<Result{f' of {self.method}' * bool(self.method)}: {state} after {counted(self.n_iter, 'iteration')}"
-            f"{gap}; {np.count_nonzero(self.x):,} of {self.x.size:,} entries are nonzero>"
+            f"<{self.method}: {state} after {counted(self.n_iter, 'iteration')}{gap}; "
+            f"{np.count_nonzero(self.x):,} of {self.x.size:,} entries are nonzero>"
         )
 
 

@@ -54,9 +54,9 @@ class Proximal:
     """Each step takes one product with A and one with Aᴴ, which also yield the gap.
 
     The step length follows the curvature along the steps themselves, which on a sparse support is
-    well below ‖A‖². With `momentum`, plain steps of that length (Barzilai and Borwein's) come first,
-    for as long as they close the gap quickly. Then FISTA takes over, and restarts whenever its
-    momentum points uphill.
+    well below ‖A‖². With `momentum`, plain steps of that length (Barzilai and Borwein's) come
+    first, for as long as they close the gap quickly. Then FISTA takes over, and restarts whenever
+    its momentum points uphill.
     """
 
     def __init__(self, problem: Problem, momentum: bool = True) -> None:
@@ -65,7 +65,8 @@ class Proximal:
         self._last = problem.y, np.zeros_like(problem.correlations), problem.y, problem.correlations
 
     def solve(self, y: Array, penalty: float, x: Array, tolerance: float, most: int) -> Iterate:
-        problem, age, gaps = self.problem, 0, []
+        problem, age = self.problem, 0
+        gaps: list[float] = []
         known_y, known_x, residual, pull = self._last
         if y is not known_y or (x is not known_x and (x.any() or known_x.any())):
             pull = problem.adjoint(residual := y - problem.forward(x))
@@ -95,7 +96,7 @@ class Proximal:
     def _step(
         self, y: Array, penalty: float, x: Array, residual: Array, pull: Array
     ) -> tuple[Array, Array]:
-        """A proximal gradient step, taken again shorter if it met more curvature than it assumed."""
+        """A proximal gradient step, retaken shorter if it met more curvature than it assumed."""
         while True:
             new = pull * (1 / self.curvature)
             new += x

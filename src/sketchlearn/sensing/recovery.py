@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import aslinearoperator
 
+from sketchlearn.arrays import Array
 from sketchlearn.errors import InputError, listing
 from sketchlearn.sensing import bases
 from sketchlearn.sensing.constrained import basis_pursuit
@@ -52,6 +53,8 @@ def recover(
     image = len(shape) == 2 and min(shape) >= 8 and not problem.complex
     if solver == "amp" or (image and not solver and not basis and _is_random(problem, shape)):
         found = amp(A, y, shape, noise=noise or 0.0)
+        if not solver and (spikes := _as_spikes(problem, found.x, noise)):
+            return replace(spikes, x=spikes.x.reshape(shape), method="lasso, identity basis")
         if found.converged or solver:
             return replace(found, x=found.x.reshape(shape))
     basis = basis or _best_basis(problem, shape)
@@ -68,6 +71,20 @@ def recover(
     signal = synthesis @ found.x
     signal = signal if problem.complex else signal.real
     return replace(found, x=signal.reshape(shape), method=f"{found.method}, {basis} basis")
+
+
+def _as_spikes(problem: Problem, estimate: Array, noise: float | None) -> Result | None:
+    """An image of a few separate pixels is no photograph, and the LASSO does far better on it."""
+    energies = np.sort(estimate**2)
+    if not energies[-len(energies) // 10 :].sum() > 0.7 * energies.sum():
+        return None
+    found = lasso(
+        problem.restricted(),
+        problem.y,
+        noise=max(noise or 0, 1e-5 * np.linalg.norm(problem.y)),
+        max_iter=300,
+    )
+    return found if found.converged and np.count_nonzero(found.x) < problem.shape[0] / 2 else None
 
 
 def _is_random(problem: Problem, shape: tuple[int, ...]) -> bool:

@@ -22,7 +22,8 @@ def check_signal(signal: Array, what: str = "the signal") -> Array:
         or signal.shape[2:] > (4,)
     ):
         raise InputError(
-            f"{what} must be a vector or an image of up to 4 channels, not {signal.dtype} {signal.shape}"
+            f"{what} must be a vector or an image of up to 4 channels, "
+            f"not {signal.dtype} {signal.shape}"
         )
     limits.check_count(int(np.prod(signal.shape[:2])), f"the size of {what}", limits.SIGNAL)
     if not np.isfinite(signal).all():

@@ -8,11 +8,16 @@ from sketchlearn.arrays import Array
 from sketchlearn.sources.blocks import Block, join
 
 
+def sample_capacity(width: int) -> int:
+    """The rows that an encoder is drawn from."""
+    return min(max((1 << 22) // width, 256), 20_000)
+
+
 class Reservoir:
     """Keeps the rows with the smallest random keys."""
 
-    def __init__(self, width: int, rng: np.random.Generator) -> None:
-        self.capacity = min(max((1 << 22) // width, 256), 20_000)
+    def __init__(self, width: int, rng: np.random.Generator, capacity: int | None = None) -> None:
+        self.capacity = capacity or sample_capacity(width)
         self.seen = 0
         self._rng, self._threshold = rng, 1.0
         self._blocks: list[Block] = []

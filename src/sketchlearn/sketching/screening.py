@@ -7,6 +7,7 @@ import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array
+from sketchlearn.display import share
 from sketchlearn.errors import InputError, listing
 from sketchlearn.sources.blocks import Block, Selection, block_rows, join
 
@@ -33,10 +34,9 @@ class Screen:
             done = block.done
             block = self._complete(block)
             # Where the length is known, stop only once the rest could not make up for it.
-            if done is None and self.rows >= STREAM_ROWS:
-                self.check("the first ")
-            elif done and self.dropped * done > 1.25 * TOLERATED * self.rows:
-                self.check("the first " if done < 1 else "")
+            long_enough = done is None and self.rows >= STREAM_ROWS
+            if long_enough or (done and self.dropped * done > 1.25 * TOLERATED * self.rows):
+                self.check()
             if len(block):
                 yield block
 
@@ -65,18 +65,18 @@ class Screen:
         self.rows, self.dropped = self.rows + other.rows, self.dropped + other.dropped
         self.blame = self.blame + other.blame
 
-    def check(self, which: str = "") -> None:
+    def check(self) -> None:
         if self.accept or self.dropped <= TOLERATED * self.rows:
             return
         raise InputError(
-            f"{self.dropped:,} of {which}{self.rows:,} rows would be dropped for missing or "
+            f"{self.dropped:,} of the {self.rows:,} rows read would be dropped for missing or "
             f"non-finite values in {self.culprits()}; leave such columns out with --exclude, or "
             'accept the loss with --missing drop (in Python, missing="drop")'
         )
 
     def culprits(self) -> str:
         worst = [column for column in np.argsort(-self.blame, kind="stable") if self.blame[column]]
-        return listing(f"{self.names[c]} ({self.blame[c] / self.rows:.1%})" for c in worst)
+        return listing(f"{self.names[c]} ({share(self.blame[c] / self.rows)})" for c in worst)
 
 
 def gathered(blocks: Iterable[Block], factor: int = 1) -> Iterator[Block]:
