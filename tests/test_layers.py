@@ -11,6 +11,7 @@ LAYERS = [
     {"cli"},
     {"report", "estimators"},
     {"learning", "metrics"},
+    {"decoding"},
     {"sketching", "guarantees"},
     {"reduction"},
     {"features", "sensing", "points"},

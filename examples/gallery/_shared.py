@@ -12,6 +12,7 @@ SMALL = "--small" in sys.argv
 TRIALS = range(1 if SMALL else 7)
 plt.rcParams |= {
     "figure.constrained_layout.use": True,
+    "axes.formatter.min_exponent": 4,
     "axes.spines.top": False,
     "axes.spines.right": False,
 }

@@ -141,3 +141,12 @@ def test_a_damaged_model_is_refused_or_unharmed(place, bit):
         assert document(load_model("damaged")) == document(load_model("m"))
     except sl.InputError as error:
         assert "damaged" in str(error)
+
+
+def test_sample_from_a_network(cli, monkeypatch):
+    monkeypatch.setattr("sketchlearn.learning.synthesis.STEPS", 300)
+    cli("sample s --group v --model network -n 2000 -o fake.npy")
+    fake, real = np.load("fake.npy"), ROWS[LABELS == 1]
+    np.testing.assert_allclose(
+        [fake.mean(axis=0), fake.std(axis=0)], [real.mean(axis=0), real.std(axis=0)], atol=0.2
+    )

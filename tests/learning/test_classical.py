@@ -10,11 +10,11 @@ from sklearn.mixture import GaussianMixture
 
 import sketchlearn as sl
 from sketchlearn import features
+from sketchlearn.decoding.atoms import refine
+from sketchlearn.decoding.greedy import Problem
+from sketchlearn.decoding.view import plain_view
 from sketchlearn.features import Fourier, Quadratic, Quantised
 from sketchlearn.learning import pca
-from sketchlearn.learning.atoms import refine
-from sketchlearn.learning.greedy import Problem
-from sketchlearn.learning.view import plain_view
 
 ROWS = blobs(4000, 5, 4)[0]
 W = features.gaussian(5, 300, features.estimate_bandwidth(ROWS))
@@ -93,7 +93,7 @@ def test_the_refining_gradient_matches_finite_differences(rng, monkeypatch, full
         )
         return start, 0
 
-    monkeypatch.setattr("sketchlearn.learning.atoms.minimise", check)
+    monkeypatch.setattr("sketchlearn.decoding.atoms.minimise", check)
     problem = problem_of("fourier", rng)
     atoms = problem.random_atoms(3)
     refine(problem.misfit, atoms.full() if full else atoms, 1, entropy=0.3, normalised=normalised)

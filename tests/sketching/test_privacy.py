@@ -188,7 +188,7 @@ def test_budgets_add_unless_the_rows_are_disjoint(cli):
     assert cli.json("merge a b --disjoint -o apart")["privacy"]["delta"] == 1e-6
     assert "a row, not a person" in cli("info apart") and abs(sl.load("apart").n_rows - 2000) < 400
     assert "count twice" in cli.refuses("merge both a -o x")
-    sl.sketch(frame(ROWS), like="a").save("plain")
+    sl.sketch(frame(ROWS), like="a", bounds=UNIT).save("plain")
     assert "not private" in cli.refuses("merge a plain -o x")
 
 
@@ -197,6 +197,7 @@ def test_budgets_add_unless_the_rows_are_disjoint(cli):
     [
         ({"bounds": None}, "needs public bounds"),
         ({"bounds": None, "like": sl.sketch(frame(ROWS[:9]), size=512)}, "drawn from data"),
+        ({"like": sl.sketch(frame(ROWS[:9]), size=512)}, "drawn from data"),
         ({"sample_weight": "a"}, "no weights"),
         ({"by": "a"}, "--groups"),
         ({"epsilon": 0}, "positive"),

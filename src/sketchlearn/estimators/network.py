@@ -9,6 +9,7 @@ from sketchlearn.arrays import Array, Seed, generator
 from sketchlearn.errors import need
 from sketchlearn.estimators.base import SketchEstimator
 from sketchlearn.files import PathLike
+from sketchlearn.learning.synthesis import LATENT_SIZE, STEPS
 from sketchlearn.sketching.sketch import Sketch
 
 
@@ -41,8 +42,8 @@ class GenerativeNetwork(SketchEstimator):
         self,
         module: Any = None,
         *,
-        latent_size: int = 16,
-        steps: int = 3000,
+        latent_size: int = LATENT_SIZE,
+        steps: int = STEPS,
         progress: bool = True,
         size: int | None = None,
         random_state: Seed = 0,

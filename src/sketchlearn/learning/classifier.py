@@ -8,8 +8,8 @@ import numpy as np
 
 from sketchlearn.archive import names, require
 from sketchlearn.arrays import Array, or_one
+from sketchlearn.decoding.density import Density, decode_density
 from sketchlearn.errors import InputError
-from sketchlearn.learning.density import Density, decode_density
 from sketchlearn.learning.linear import solve
 from sketchlearn.learning.mixture import ordinary_spread
 from sketchlearn.learning.model import Model, mixture_fields, mixture_from, numbers

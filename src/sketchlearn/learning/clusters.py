@@ -8,10 +8,12 @@ from typing import TypeVar
 import numpy as np
 
 from sketchlearn.arrays import Array, or_one
+from sketchlearn.decoding.atoms import Atoms, refine
+from sketchlearn.decoding.decoder import ENTROPY
+from sketchlearn.decoding.density import components_for, decode_density
+from sketchlearn.decoding.space import ROUGH, Space
+from sketchlearn.decoding.view import plain_view
 from sketchlearn.errors import InputError, listing
-from sketchlearn.learning.atoms import Atoms, refine
-from sketchlearn.learning.decoder import ENTROPY
-from sketchlearn.learning.density import components_for, decode_density
 from sketchlearn.learning.kmeans import KMeansModel, fit_kmeans, kmeans_model
 from sketchlearn.learning.mixture import (
     FLOOR,
@@ -20,9 +22,7 @@ from sketchlearn.learning.mixture import (
     mixture_model,
     mixture_space,
 )
-from sketchlearn.learning.space import ROUGH, Space
 from sketchlearn.learning.verdict import Verdict
-from sketchlearn.learning.view import plain_view
 from sketchlearn.points.gaussians import Gaussians, constrained, expectation_maximisation, normalise
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.threads import serial_blas
@@ -95,7 +95,7 @@ class Decoding:
 
     def _classical(self, count: int, kind: str | None) -> Atoms:
         """Atoms in the table's units: Diracs, or Gaussians with covariances of some `kind`."""
-        from sketchlearn.learning.greedy import Problem, clomp, descent
+        from sketchlearn.decoding.greedy import Problem, clomp, descent
 
         shells = [(part, sketch.encoder) for sketch in self.sketches for part in sketch.shells]
         part, encoder = max(shells, key=lambda pair: pair[0].moments.weight)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sketchlearn.arrays import Array, Seed, generator, or_one
+from sketchlearn.decoding.density import Density, decode_density
+from sketchlearn.decoding.view import latent_covariances, view_of
 from sketchlearn.errors import listing
 from sketchlearn.kernels.reference import with_octaves
-from sketchlearn.learning.density import Density, decode_density
-from sketchlearn.learning.view import latent_covariances, view_of
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments
 from sketchlearn.sketching.part import Part

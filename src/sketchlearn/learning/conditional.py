@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from sketchlearn.arrays import Array, or_one
-from sketchlearn.learning.density import Density
+from sketchlearn.decoding.density import Density
 from sketchlearn.learning.linear import fit_linear, solve
 from sketchlearn.learning.mixture import ordinary_spread
 from sketchlearn.learning.model import Model, mixture_fields, mixture_from, numbers

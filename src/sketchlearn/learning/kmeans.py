@@ -7,10 +7,10 @@ import numpy as np
 
 from sketchlearn.archive import require
 from sketchlearn.arrays import Array
+from sketchlearn.decoding.density import Density
+from sketchlearn.decoding.space import FINE, ROUGH, Points, Space
 from sketchlearn.kernels.lloyd import nearest
-from sketchlearn.learning.density import Density
 from sketchlearn.learning.model import Model, numbers
-from sketchlearn.learning.space import FINE, ROUGH, Points, Space
 from sketchlearn.learning.verdict import Verdict, judge_clusters, judge_single
 from sketchlearn.points.clustering import cluster
 from sketchlearn.threads import serial_blas

@@ -8,10 +8,10 @@ import numpy as np
 from sketchlearn import limits
 from sketchlearn.archive import require
 from sketchlearn.arrays import Array, or_one
+from sketchlearn.decoding.density import Density
+from sketchlearn.decoding.space import FINE, ROUGH, Points, Space
 from sketchlearn.errors import InputError, listing
-from sketchlearn.learning.density import Density
 from sketchlearn.learning.model import Model, mixture_fields, mixture_from
-from sketchlearn.learning.space import FINE, ROUGH, Points, Space
 from sketchlearn.learning.verdict import Verdict, judge, judge_single, unresolved
 from sketchlearn.points.clustering import Cloud
 from sketchlearn.points.gaussians import (

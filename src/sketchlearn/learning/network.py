@@ -12,12 +12,12 @@ import torch
 from sketchlearn import limits
 from sketchlearn.archive import Arrays, names, read_archive, shaped, write_archive
 from sketchlearn.arrays import Array
+from sketchlearn.decoding.denoising import denoised
+from sketchlearn.decoding.view import View, plain_view
 from sketchlearn.errors import InputError
 from sketchlearn.files import PathLike
 from sketchlearn.kernels.reference import with_octaves
-from sketchlearn.learning.denoising import denoised
 from sketchlearn.learning.verdict import Verdict
-from sketchlearn.learning.view import View, plain_view
 from sketchlearn.progress import progress_bar
 from sketchlearn.sketching.sketch import Sketch
 

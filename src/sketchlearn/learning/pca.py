@@ -8,9 +8,9 @@ import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array, or_one, principal_axes, signed
+from sketchlearn.decoding.denoising import best_moments
 from sketchlearn.errors import InputError
 from sketchlearn.features import Quadratic
-from sketchlearn.learning.denoising import best_moments
 from sketchlearn.learning.linear import RANK
 from sketchlearn.learning.model import Model, numbers
 from sketchlearn.learning.verdict import Verdict, judge_noise

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from sketchlearn.decoding.denoising import best_moments
+from sketchlearn.decoding.density import COMPONENTS, decode_density
 from sketchlearn.errors import InputError
 from sketchlearn.learning.classifier import affordable_components
 from sketchlearn.learning.conditional import ConditionalModel, fit_conditional
-from sketchlearn.learning.denoising import best_moments
-from sketchlearn.learning.density import COMPONENTS, decode_density
 from sketchlearn.learning.linear import LinearModel, fit_linear
 from sketchlearn.learning.verdict import judge_noise
 from sketchlearn.sketching.sketch import Sketch

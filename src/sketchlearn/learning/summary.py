@@ -3,7 +3,7 @@
 import numpy as np
 
 from sketchlearn.arrays import Array, principal_axes
-from sketchlearn.learning.density import Density
+from sketchlearn.decoding.density import Density
 from sketchlearn.points.gaussians import Gaussians, constrained
 from sketchlearn.sketching.calibration import AIMED
 from sketchlearn.sketching.encoder import NARROW

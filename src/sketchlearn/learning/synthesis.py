@@ -8,11 +8,13 @@ import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed, generator
+from sketchlearn.decoding.density import COMPONENTS, decode_density
 from sketchlearn.errors import need
-from sketchlearn.learning.density import COMPONENTS, decode_density
 from sketchlearn.learning.verdict import Verdict, judge_density, overall, warn_if_poor
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.sources.blocks import block_rows
+
+LATENT_SIZE, STEPS = 16, 3000  # of the default network
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Synthesiser:
         shares /= shares.sum()
         if model == "network":
             networks = need("sketchlearn.learning.network", "torch", "--model network")
-            densities = [networks.fit_network([group], None, 16, 3000, rng) for group in groups]
+            densities = [
+                networks.fit_network([group], None, LATENT_SIZE, STEPS, rng) for group in groups
+            ]
             verdicts = [network.verdict for network in densities]
         else:
             counts = np.clip(4 * COMPONENTS * shares, 16, COMPONENTS).astype(int)

@@ -14,8 +14,8 @@ import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array
-from sketchlearn.learning.density import Density
-from sketchlearn.learning.space import ROUGH, Points, Space
+from sketchlearn.decoding.density import Density
+from sketchlearn.decoding.space import ROUGH, Points, Space
 from sketchlearn.sketching.encoder import GIVEN
 
 CLUSTER_LIMIT = 0.04  # of the k-means cost

@@ -6,9 +6,9 @@ import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed, generator
+from sketchlearn.decoding.density import COMPONENTS, decode_density
 from sketchlearn.learning.clusters import Decoding
 from sketchlearn.learning.comparison import Comparison, compare
-from sketchlearn.learning.density import COMPONENTS, decode_density
 from sketchlearn.learning.kmeans import KMeansModel
 from sketchlearn.learning.pca import PCAModel, fit_pca
 from sketchlearn.progress import progress_bar

@@ -145,13 +145,27 @@ def _known_encoder(
     like: Any, features: Any, bounds: Any, size: int | None, seed: Seed
 ) -> Encoder | None:
     """The encoder, if it can be had without looking at the table."""
-    if sum(choice is not None for choice in (like, features, bounds)) > 1:
-        raise InputError("like, bounds and features each decide the encoder; give only one")
+    if features is not None and (like is not None or bounds is not None):
+        raise InputError("features decide the encoder, so like and bounds cannot")
     if features is not None and not isinstance(features, FeatureMap):
         raise InputError("features must be a feature map, such as sketchlearn.features.Fourier(W)")
-    if like is not None:
-        return (like if isinstance(like, Sketch) else load(like)).encoder
-    return None if bounds is None else bounded_encoder(read_bounds(bounds), size, seed)
+    drawn = None if bounds is None else bounded_encoder(read_bounds(bounds), size, seed)
+    if like is None:
+        return drawn
+    encoder = (like if isinstance(like, Sketch) else load(like)).encoder
+    if drawn and _limits_of(drawn) != _limits_of(encoder):
+        raise InputError(
+            "the encoder of --like was drawn from data or other bounds; give only --bounds"
+        )
+    return encoder
+
+
+def _limits_of(encoder: Encoder) -> dict[str, Any] | None:
+    return (
+        None
+        if encoder.bounds is None
+        else dict(zip(encoder.columns, encoder.bounds.T.tolist(), strict=True))
+    )
 
 
 def _private(

@@ -72,7 +72,8 @@ class Scan:
     ) -> Accumulator:
         accumulator, table = new_accumulator(), self.table
         if table.remote:
-            tally = cluster.tally(table, new_accumulator, sample is not None)
+            with serial_blas():  # tasks on local threads would otherwise undo each other's limits
+                tally = cluster.tally(table, new_accumulator, sample is not None)
             cluster.absorb(tally, accumulator, screen, sample)
             table.remarks += [note for note in tally.notes if note not in table.notes]
             return accumulator

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from sketchlearn.arrays import Array, principal_axes
-from sketchlearn.learning.atoms import Atoms, Misfit, refine
-from sketchlearn.learning.view import View
+from sketchlearn.decoding.atoms import Atoms, Misfit, refine
+from sketchlearn.decoding.view import View
 
 FIRST = 8  # components to start from
 FULL_FROM = 18  # components from which covariances are full, not diagonal

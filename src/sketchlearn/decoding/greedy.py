@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from sketchlearn.arrays import Array
-from sketchlearn.learning.atoms import Atoms, Misfit, refine
-from sketchlearn.learning.view import View
+from sketchlearn.decoding.atoms import Atoms, Misfit, refine
+from sketchlearn.decoding.view import View
 
 STARTS, SEARCH_STEPS = 32, 30
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.arrays import Array, or_one
-from sketchlearn.learning.density import Density
+from sketchlearn.decoding.density import Density
 from sketchlearn.points.clustering import Cloud
 from sketchlearn.sketching.encoder import NARROW
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from sketchlearn.arrays import Array, principal_axes
-from sketchlearn.learning.decoder import decode
-from sketchlearn.learning.view import View, view_of
+from sketchlearn.decoding.decoder import decode
+from sketchlearn.decoding.view import View, view_of
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments, total
 from sketchlearn.sketching.part import Part

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sketchlearn.arrays import Array, or_one, principal_axes
-from sketchlearn.learning.atoms import Atoms
-from sketchlearn.learning.decoder import decode
-from sketchlearn.learning.denoising import JITTER, denoised
-from sketchlearn.learning.view import FLAT, View, view_of
+from sketchlearn.decoding.atoms import Atoms
+from sketchlearn.decoding.decoder import decode
+from sketchlearn.decoding.denoising import JITTER, denoised
+from sketchlearn.decoding.view import FLAT, View, view_of
 from sketchlearn.points.gaussians import Gaussians
 from sketchlearn.sketching.encoder import Encoder
 from sketchlearn.sketching.moments import Moments, total

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sketchlearn.learning.atoms import Atoms, Misfit
+from sketchlearn.decoding.atoms import Atoms, Misfit
 
 
 def loss(frequencies, target, emphasis, covariance, pull, atoms):

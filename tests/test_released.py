@@ -1,0 +1,53 @@
+"""Files that a release wrote must open, whole, for ever. Never rewrite those in released/."""
+
+import numpy as np
+import pytest
+from helpers import ROOT, assert_same_sketch, frame
+
+import sketchlearn as sl
+from sketchlearn.learning.model_file import load_model
+
+FOLDER = ROOT / "tests" / "released" / "v1"
+STEPS = np.arange(200.0)
+ROWS = np.c_[STEPS % 2 * 10 + np.sin(STEPS), np.cos(3 * STEPS)].round(3)  # the same bits anywhere
+ROWS = np.c_[ROWS, ROWS @ [2, -1] + 1]
+TABLE = frame(np.r_[ROWS, [[1e3, 0, 0], [np.nan, 1, 1]]]).assign(kind=["u", "v"] * 101)
+
+
+def test_a_sketch():
+    old = sl.load(FOLDER / "plain.sketch")
+    again = sl.sketch(TABLE, by="kind", like=old)
+    assert_same_sketch(old, again)
+    assert (old.groups, old.dropped_rows, old.inputs) == (["u", "v"], 1, again.inputs)
+    assert old.mean == pytest.approx(TABLE.dropna().iloc[:, :3].mean())
+
+
+def test_a_private_sketch_still_merges_with_a_new_one():
+    new = sl.sketch(TABLE, bounds={"a": (-2, 12), "b": (-1, 1)}, epsilon=1, size=8)
+    old = sl.load(FOLDER / "private.sketch")
+    assert (old + new).privacy.epsilon == 101 and old.mean == pytest.approx([5, 0], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["kmeans", "gmm", "classifier", "linear", "mixture", "pca", "gaussian", "sparse", "hadamard"],
+)
+def test_a_model(kind):
+    model = load_model(FOLDER / f"{kind}.json")
+    found = model.predict(ROWS[:4, : len(model.columns)])
+    np.testing.assert_allclose(
+        found.astype(float), np.load(FOLDER / "predictions.npz")[kind], atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("operator", ["fast", "gaussian", "bernoulli", "fourier", "mask"])
+def test_measurements(operator):
+    old = sl.sensing.load(FOLDER / f"{operator}.measured")
+    np.testing.assert_allclose(old.values[0], old.linear_operator() @ ROWS[:7].ravel(), atol=1e-10)
+
+
+def test_a_network():
+    import torch
+
+    network = sl.GenerativeNetwork.load(FOLDER / "linear.network", torch.nn.Linear(2, 3))
+    assert network.sample(5000).mean(axis=0) == pytest.approx(ROWS.mean(axis=0), abs=0.7)
