@@ -112,4 +112,5 @@ def test_compare_sees_a_change_of_shape_and_names_the_column(rng):
 def test_compare_allows_for_a_basis_that_was_drawn_from_the_first_sample(rng):
     first, second = rng.normal(size=(2, 2000, 100))
     assert not compared(first, second).changed
+    assert not compared(*rng.lognormal(0, 1, (2, 2000, 1)) * [first, second]).changed
     assert compared(first, (second + rng.normal(size=(2000, 1)) * 0.6) / 1.36**0.5).changed

@@ -1,6 +1,7 @@
 """The `sketchlearn` command, and the one place where a failure becomes a line and a status."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -93,7 +94,9 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(50_000)  # importing Numba makes many objects, and none is garbage
     status = run(sys.argv[1:])
+    gc.freeze()  # nor need they be searched on the way out
     if status and sys.stdout:  # or Python would try the broken output again, and complain
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     sys.exit(status)

@@ -29,10 +29,8 @@ def denoised(part: Part, encoder: Encoder, rng: np.random.Generator) -> Part:
     view = view_of(part, encoder)
     if len(view.variances) < len(scale):
         return part
-    shift, spread = (
-        np.median(three, axis=0)
-        for three in zip(*(_decoded_moments(view, rng) for _ in range(3)), strict=True)
-    )
+    trials = [_decoded_moments(view, rng) for _ in range(3)]  # one can go astray
+    shift, spread = sorted(trials, key=lambda trial: np.trace(trial[1]))[1]
     units = np.outer(scale, scale)
     direct, decoded = moments.covariance / units, view.lift.T @ spread @ view.lift / units
     doubt = ROUGHNESS**2 * decoded.diagonal().mean() * decoded.diagonal()

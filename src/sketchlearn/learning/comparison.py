@@ -153,10 +153,12 @@ def _gaps(first: Part, second: Part, encoder: Encoder) -> Array:
     ratio = len(encoder.columns) / min(rows, sample_capacity(len(encoder.columns)))
     most = (2 * np.sqrt(ratio) + ratio) * 2 * np.mean([s.diagonal().min() for s in spreads])
     changes, axes = np.linalg.eigh(spreads[0] - spreads[1])
-    omega = with_octaves(features.projection.matrix @ axes, features.octaves)
-    middle, tilt = (a + b) / 2, np.tanh(omega**2 @ np.clip(changes, -most, most) / 4)
-    tilt *= np.abs(middle) ** 2 > 6 / rows  # elsewhere the features are only noise
-    return (np.abs(a - b + 2 * tilt * middle) / (1 + np.abs(tilt))) ** 2
+    omega = with_octaves(features.projection.matrix, features.octaves)
+    usual = np.sum(omega @ (spreads[0] + spreads[1]) * omega, axis=1) / 2
+    extra = (omega @ axes) ** 2 @ np.clip(changes, -most, most) / 2
+    first_height, second_height = (np.exp(-np.maximum(usual + e, 0) / 2) for e in (extra, -extra))
+    phases = omega @ encoder.latent((first.moments.mean + second.moments.mean) / 2)
+    return np.abs(a - b - (first_height - second_height) * np.exp(-1j * phases)) ** 2
 
 
 def _moment_tests(first: Sketch, second: Sketch) -> list[float]:
