@@ -12,9 +12,12 @@ FIRST = 8  # components to start from
 FULL_FROM = 18  # components from which covariances are full, not diagonal
 FULL_WIDTH = 32  # dimensions past which they stay diagonal
 ENTROPY = 0.3
+ROUNDS = 3  # of refinement, once the mixture has grown
 
 
-def decode(view: View, count: int, rng: np.random.Generator, entropy: float = ENTROPY) -> Atoms:
+def decode(
+    view: View, count: int, rng: np.random.Generator, entropy: float = ENTROPY, rounds: int = ROUNDS
+) -> Atoms:
     """Grow a mixture by splitting, from a few broad components to `count`.
 
     The result is Diracs where the sketch shows a few exact points.
@@ -36,7 +39,7 @@ def decode(view: View, count: int, rng: np.random.Generator, entropy: float = EN
             atoms = atoms.full()
         atoms = refine(misfit, atoms, 40, entropy=entropy)
     atoms = atoms.full() if width <= FULL_WIDTH else atoms
-    for turn in range(3):
+    for turn in range(rounds):
         atoms = _peeled(atoms) if turn == 1 and not view.noise else atoms
         atoms = refine(misfit, atoms, 60, entropy=entropy)
     if view.noise:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sketchlearn.arrays import Array, or_one, principal_axes
 from sketchlearn.decoding.atoms import Atoms
-from sketchlearn.decoding.decoder import decode
+from sketchlearn.decoding.decoder import ROUNDS, decode
 from sketchlearn.decoding.denoising import JITTER, denoised
 from sketchlearn.decoding.view import FLAT, View, view_of
 from sketchlearn.points.gaussians import Gaussians
@@ -156,7 +156,7 @@ def components_for(count: int) -> int:
 
 
 def decode_density(
-    sketches: Sequence[Sketch], components: int, rng: np.random.Generator
+    sketches: Sequence[Sketch], components: int, rng: np.random.Generator, rounds: int = ROUNDS
 ) -> Density:
     """The density of the rows of some sketches, which need not share an encoder."""
     weight = total(sketch.moments for sketch in sketches).weight
@@ -168,7 +168,7 @@ def decode_density(
             view = view_of(part, encoder)
             count = components if part.moments.weight > 0.05 * weight else max(16, components // 3)
             count = min(count, components, part.moments.rows)
-            drafts = [decode(draft, count, rng) for draft in _two_views(view, rng)]
+            drafts = [decode(draft, count, rng, rounds=rounds) for draft in _two_views(view, rng)]
             drafts = [draft for draft in drafts if draft.roots.size == 0][:1] or drafts
             patches.append(
                 Patch(

@@ -9,7 +9,7 @@ from sketchlearn.arrays import Array
 from sketchlearn.decoding.atoms import Atoms, Misfit, refine
 from sketchlearn.decoding.view import View
 
-STARTS, SEARCH_STEPS = 32, 30
+STARTS, SEARCH_STEPS = 32, 18
 
 
 class Problem:

@@ -48,8 +48,10 @@ class Decoding:
         self, sketches: Sequence[Sketch], most: int, decoder: str, rng: np.random.Generator
     ) -> None:
         self.sketches, self.decoder, self.rng = sketches, decoder, rng
-        count = components_for(most) if decoder == "density" else max(3 * most // 2, 12)
-        self.density = decode_density(sketches, count, rng)
+        if decoder == "density":
+            self.density = decode_density(sketches, components_for(most), rng)
+        else:
+            self.density = decode_density(sketches, max(3 * most // 2, 12), rng, rounds=1)
 
     def kmeans(self, count: int, standardize: bool) -> KMeansModel:
         if self.decoder == "density":
