@@ -1,5 +1,7 @@
 """Sparse solvers on one objective, and pictures from whatever prior suits each method."""
 
+import logging
+
 import numpy as np
 from common import heading, row, run, timed
 from skimage import color, data, transform
@@ -8,6 +10,7 @@ import sketchlearn as sl
 from sketchlearn import sensing
 
 TOL = 1e-6
+logging.disable(logging.WARNING)  # spgl1 remarks on being stopped early
 
 
 def picture(name, side):

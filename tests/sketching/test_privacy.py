@@ -166,7 +166,9 @@ def test_no_line_of_text_affects_how_another_is_read(noiseless, rows):
 
 def test_values_are_clipped_and_incomplete_rows_left_out(noiseless):
     Path("t.csv").write_text("c;B;a\n0,5;9;-9\n1;;1\n0,25;1;0\n")
-    sketch = sl.sketch("t.csv", bounds=UNIT, epsilon=1, size=4)
+    with pytest.raises(sl.InputError, match="--decimal"):
+        sl.sketch("t.csv", bounds=UNIT, epsilon=1)
+    sketch = sl.sketch("t.csv", bounds=UNIT, epsilon=1, size=4, decimal=",")
     assert sketch.n_rows == 2 and sketch.mean == pytest.approx([0, 1, 0.375], abs=1e-3)
     assert private(ROWS[:0]).release.sums.sum() == 0
 

@@ -11,10 +11,8 @@ from scipy.sparse.linalg import LinearOperator
 from sketchlearn import limits, portable
 from sketchlearn.arrays import Array, Seed
 from sketchlearn.errors import InputError, listing
-from sketchlearn.threads import thread_count
 
 OPERATORS = ("fast", "gaussian", "bernoulli", "fourier", "mask")
-THREADED = 1 << 15  # entries, from which a transform is worth spreading over the cores
 Transform = Callable[[Array], Array]
 
 
@@ -44,20 +42,16 @@ class Orthonormal(LinearOperator):
         super().__init__(np.dtype(dtype), (size if kept is None else len(kept), size))
         self.signal_shape, self.forward, self.backward, self.kept = shape, forward, backward, kept
 
-    def _apply(self, transform: Transform, values: Array) -> Array:
-        with fft.set_workers(thread_count(None) if values.size >= THREADED else 1):
-            return transform(values.reshape(self.signal_shape)).ravel()
-
     def _matvec(self, x: Array) -> Array:
-        values = self._apply(self.forward, x.astype(np.result_type(x, float), copy=False))
+        values = self.forward(
+            x.astype(np.result_type(x, float), copy=False).reshape(self.signal_shape)
+        ).ravel()
         return values if self.kept is None else values[self.kept]
 
     def _rmatvec(self, values: Array) -> Array:
-        whole = values = values.ravel().astype(np.result_type(values, float), copy=False)
-        if self.kept is not None:
-            whole = np.zeros(self.shape[1], values.dtype)
-            whole[self.kept] = values
-        return self._apply(self.backward, whole)
+        whole = np.zeros(self.shape[1], np.result_type(values, float))
+        whole[slice(None) if self.kept is None else self.kept] = values.ravel()
+        return self.backward(whole.reshape(self.signal_shape)).ravel()
 
 
 class Matrix(LinearOperator):

@@ -43,7 +43,12 @@ class CellwisePiece(Piece):
             )
             header = Header(dict.fromkeys(names, NUMBER))
             binding = bind(selection, header, self.name)
-            notation = CellwiseNotation(self.options.decimal, doubt=delimiter == ";")
+            if delimiter == ";" and not self.options.decimal:
+                raise InputError(
+                    f"{self.name} has semicolons, so 1.234 could be read two ways, and a private "
+                    "sketch may not guess from the rows; pass --decimal , or --decimal ."
+                )
+            notation = CellwiseNotation(self.options.decimal)
             convert = columns.Converter(binding, header, notation, self.name)
             for chunk, _ in text.whole_rows(
                 "".join(head.split("\n", skip)[skip:]), skip + 1, delimiter

@@ -170,7 +170,7 @@ class Notation:
 class CellwiseNotation(Notation):
     """Reads each cell by itself, and never fails: what is not a number is missing.
 
-    Where the decimal mark is not stated, 1.234 is a fraction, and so is 1,234 if there is `doubt`.
+    Unless it is stated, the decimal mark is a point, or a comma where only that makes sense.
     """
 
     def kind(self, column: str, cells: pa.Array) -> str:
@@ -186,8 +186,7 @@ class CellwiseNotation(Notation):
             scan.with_point & (self.decimal != ","),
             scan.with_comma & (self.decimal != "."),
         )
-        use_comma = comma & (~point | (self.doubt & matches(scan.cells, ",")))
-        values[~plain] = scan.values(use_comma, ~(point | comma))
+        values[~plain] = scan.values(comma & ~point, ~(point | comma))
         return values
 
 
