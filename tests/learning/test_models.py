@@ -113,4 +113,5 @@ def test_compare_allows_for_a_basis_that_was_drawn_from_the_first_sample(rng):
     first, second = rng.normal(size=(2, 2000, 100))
     assert not compared(first, second).changed
     assert not compared(*rng.lognormal(0, 1, (2, 2000, 1)) * [first, second]).changed
-    assert compared(first, (second + rng.normal(size=(2000, 1)) * 0.6) / 1.36**0.5).changed
+    first, second = rng.normal(size=(2, 20_000, 50))
+    assert compared(first, (second + 0.6 * rng.normal(size=(20_000, 1))) / 1.36**0.5).changed

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sketchlearn.arrays import Array, Seed, generator, or_one
-from sketchlearn.decoding.density import Density, decode_density
+from sketchlearn.decoding.density import Density, Patch, decode_density
 from sketchlearn.decoding.view import latent_covariances, view_of
 from sketchlearn.errors import listing
 from sketchlearn.kernels.reference import with_octaves
@@ -108,7 +108,7 @@ def _feature_tests(
     features, both = encoder.features_in(first.shell), first + second
     if min(counts) < FEW_ROWS:
         return []
-    gap = _gaps(first, second, encoder)
+    gap = np.abs(first.sums / first.moments.weight - second.sums / second.moments.weight) ** 2
     power = np.abs(both.sums / both.moments.weight) ** 2
     power -= 2 * sum(
         p.noise.wave * (p.moments.weight / both.moments.weight) ** 2 for p in (first, second)
@@ -119,6 +119,7 @@ def _feature_tests(
     rows = np.concatenate([patch.sample(POINTS // 2, rng) for patch in patches])
     waves = features(encoder.latent(rows)).astype(np.complex64) * np.sqrt(features.size, dtype="f")
     waves -= waves.mean(axis=0)
+    bias = _basis_bias(first, second, patches[0], encoder)
     scale, tests = 1 / counts[0] + 1 / counts[1], []
     bands = np.array_split(np.argsort(view_of(both, encoder).reach.ravel()), min(BANDS, len(gap)))
     repeats = power[bands[-1]].mean() ** 2  # rows that coincide, which the density may blur
@@ -134,31 +135,44 @@ def _feature_tests(
             (deviation + scaled) ** 2 + added * (3 * added + 2 * mean) / len(band)
         )
         mean += added + scaled
-        excess = (gap[band].mean() - 1e-9) / scale - mean
+        excess = (gap[band].mean() - 1.3 * bias[band].mean() - 1e-9) / scale - mean
         tests.append(_two_sided(math.sqrt(max(1 + excess / (deviation + 1e-12), 0))))
     return tests
 
 
-def _gaps(first: Part, second: Part, encoder: Encoder) -> Array:
-    """Each feature's squared difference, less what the choice of a wide table's basis explains.
+def _basis_bias(first: Part, second: Part, patch: Patch, encoder: Encoder) -> Array:
+    """For each feature, the squared difference that a wide table's basis could cause by itself.
 
     The basis follows the chance spread of the rows that it was drawn from, so along it those rows
-    always vary a little more than fresh ones. Random matrix theory says how much more.
+    always vary more than fresh ones. Random matrix theory says how much more, and this is what a
+    stretch of that size does to the density's features.
     """
-    a, b = (part.sums / part.moments.weight for part in (first, second))
-    features, rows = encoder.features_in(first.shell), min(p.moments.rows for p in (first, second))
+    features, width = encoder.features_in(first.shell), len(encoder.columns)
     if encoder.basis is None:
-        return np.abs(a - b) ** 2
-    spreads = [latent_covariances(part.moments, encoder)[1] for part in (first, second)]
-    ratio = len(encoder.columns) / min(rows, sample_capacity(len(encoder.columns)))
-    most = (2 * np.sqrt(ratio) + ratio) * 2 * np.mean([s.diagonal().min() for s in spreads])
-    changes, axes = np.linalg.eigh(spreads[0] - spreads[1])
-    omega = with_octaves(features.projection.matrix, features.octaves)
-    usual = np.sum(omega @ (spreads[0] + spreads[1]) * omega, axis=1) / 2
-    extra = (omega @ axes) ** 2 @ np.clip(changes, -most, most) / 2
-    first_height, second_height = (np.exp(-np.maximum(usual + e, 0) / 2) for e in (extra, -extra))
-    phases = omega @ encoder.latent((first.moments.mean + second.moments.mean) / 2)
-    return np.abs(a - b - (first_height - second_height) * np.exp(-1j * phases)) ** 2
+        return np.zeros(features.size)
+    mixture = patch.gaussians(encoder.basis / encoder.scale[:, None])
+    weights = mixture.weights / mixture.weights.sum()
+    means = mixture.means - weights @ mixture.means
+    squares = np.trace(mixture.covariances, axis1=1, axis2=2) + np.sum(means**2, axis=1)
+    tails = weights @ squares**2 / max(weights @ squares, 1e-100) ** 2  # heavy ones, fewer rows
+    ratio = tails * width / min(first.moments.rows, second.moments.rows, sample_capacity(width))
+    a, b = (latent_covariances(part.moments, encoder)[1] for part in (first, second))
+    most = (2 * np.sqrt(ratio) + ratio) * (a + b).diagonal().min() / 2
+    changes, axes = np.linalg.eigh(a - b)
+    stretch = (axes * np.clip(changes, -most, most)) @ axes.T @ np.linalg.pinv(a + b, 1e-9)
+    omega, gap = (
+        with_octaves(features.projection.matrix, features.octaves),
+        np.zeros(features.size, complex),
+    )
+    for sign in (1, -1):
+        moved = omega + sign * omega @ stretch / 2
+        for weight, mean, covariance in zip(weights, means, mixture.covariances, strict=True):
+            gap += (
+                sign
+                * weight
+                * np.exp(-1j * moved @ mean - np.sum(moved @ covariance * moved, axis=1) / 2)
+            )
+    return np.abs(gap) ** 2
 
 
 def _moment_tests(first: Sketch, second: Sketch) -> list[float]:
