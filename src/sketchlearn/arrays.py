@@ -48,6 +48,10 @@ def or_one(scale: Array) -> Array:
     return np.where(scale > 0, scale, 1.0)
 
 
+def on_gpu(data: Any) -> bool:
+    return hasattr(data, "__cuda_array_interface__") or hasattr(data, "copy_to_host")
+
+
 def as_rows(values: Any, what: str) -> Array:
     """A finite float64 matrix with at least one row. A vector is one column."""
     rows = np.asarray(values)
@@ -56,6 +60,12 @@ def as_rows(values: Any, what: str) -> Array:
     if not np.isfinite(rows).all():
         raise InputError(f"{what} must be finite, with no NaN")
     return rows.astype(np.float64, copy=False).reshape(len(rows), -1)
+
+
+def check_not_negative(value: float, what: str) -> float:
+    if not 0 <= value < np.inf:
+        raise InputError(f"{what} must be 0 or more, not {value!r}")
+    return float(value)
 
 
 def check_positive(value: Any, what: str, below: float = np.inf) -> float:

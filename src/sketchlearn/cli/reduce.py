@@ -112,6 +112,7 @@ def _fit(
     from sketchlearn.learning.projection import ProjectionModel, dimension_for
     from sketchlearn.learning.verdict import Verdict
     from sketchlearn.reduction.projections import RandomMap
+    from sketchlearn.sketching.calibration import MOMENTS_ONLY
     from sketchlearn.sketching.scan import Scan
     from sketchlearn.threads import thread_count
 
@@ -125,7 +126,8 @@ def _fit(
         0.0 if count is not None else check_positive(distortion, "the distortion", 1),
     )
     if method == "pca":
-        sketch = Scan(table, None, True, thread_count(None), "cpu", True).calibrating(16, seed)
+        scan = Scan(table, None, True, thread_count(None), "cpu", True)
+        sketch = scan.calibrating(MOMENTS_ONLY, seed)
         return fit_pca([sketch], 1 - share if count is None else count, False, generator(seed))
     if count is None:
         count = dimension_for(sum(map(len, table.blocks())), len(names), share)

@@ -19,8 +19,6 @@ from sketchlearn.sources.blocks import Block, default_names
 from sketchlearn.sources.names import check_width, find
 from sketchlearn.threads import thread_count
 
-MOMENTS_ONLY = 16  # the size of a sketch whose features will not be used
-
 
 class SketchEstimator(BaseEstimator):
     """`fit` and `fit_sketch` learn at once. `partial_fit` only sketches, and the model is learned

@@ -61,7 +61,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Sketch the rows of X, learn from the sketch, and label the rows."""
         super().fit(X, y, sample_weight)
-        self.labels_, self._inertia = self.predict(X), -self.score(X, sample_weight=sample_weight)
+        self.labels_, self._inertia = self._assigned(X, sample_weight)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -76,10 +76,12 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the sum of squared distances to the nearest centres."""
-        squares = self.model_.nearest(self._checked(X))[1]
-        return -float(
-            np.sum(squares if sample_weight is None else squares * np.asarray(sample_weight))
-        )
+        return -self._assigned(X, sample_weight)[1]
+
+    def _assigned(self, X: Any, weights: Any) -> tuple[Array, float]:
+        """Each row's nearest centre, and the weighted sum of squared distances to them."""
+        labels, squares = self.model_.nearest(self._checked(X))
+        return labels, float(np.sum(squares if weights is None else squares * np.asarray(weights)))
 
     @property
     def cluster_centers_(self) -> Array:

@@ -8,8 +8,9 @@ from sklearn.utils.validation import check_array
 
 from sketchlearn import limits
 from sketchlearn.arrays import Array, Seed
-from sketchlearn.estimators.base import MOMENTS_ONLY, SketchEstimator
+from sketchlearn.estimators.base import SketchEstimator
 from sketchlearn.learning.pca import PCAModel, fit_pca
+from sketchlearn.sketching.calibration import MOMENTS_ONLY
 from sketchlearn.sketching.sketch import Sketch
 
 

@@ -10,13 +10,14 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from sketchlearn import portable
 from sketchlearn.arrays import Array, Seed, check_positive, generator
 from sketchlearn.errors import InputError
-from sketchlearn.estimators.base import MOMENTS_ONLY, as_sketch, by_name
+from sketchlearn.estimators.base import as_sketch, by_name
 from sketchlearn.files import PathLike
 from sketchlearn.learning.model_file import save_model
 from sketchlearn.learning.pca import fit_pca
 from sketchlearn.learning.projection import ProjectionModel, dimension_for
 from sketchlearn.learning.verdict import Verdict
 from sketchlearn.reduction.projections import RandomMap
+from sketchlearn.sketching.calibration import MOMENTS_ONLY
 from sketchlearn.sketching.request import sketch
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.sources.blocks import default_names

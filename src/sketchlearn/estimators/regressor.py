@@ -8,10 +8,11 @@ from sklearn.utils.validation import validate_data
 
 from sketchlearn.arrays import Array, Seed
 from sketchlearn.errors import InputError, listing
-from sketchlearn.estimators.base import MOMENTS_ONLY, SketchEstimator, as_sketch
+from sketchlearn.estimators.base import SketchEstimator, as_sketch
 from sketchlearn.files import PathLike
 from sketchlearn.learning.model import Model
 from sketchlearn.learning.regression import check_kind, fit_regression
+from sketchlearn.sketching.calibration import MOMENTS_ONLY
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.sources.blocks import Block
 from sketchlearn.sources.names import find

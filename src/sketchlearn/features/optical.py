@@ -8,8 +8,7 @@ import numpy as np
 
 from sketchlearn import limits
 from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array, Seed, check_positive, generator
-from sketchlearn.errors import InputError
+from sketchlearn.arrays import Array, Seed, check_not_negative, check_positive, generator
 from sketchlearn.features.projections import Projection
 
 CAMERA_LEVELS = 255
@@ -49,8 +48,7 @@ class Optical(Projection):
         rng, count, width = generator(random_state), like.count, like.width
         span = np.array([np.min(low), np.max(high)], float)
         check_positive(span[1] - span[0], "high − low")
-        if not 0 <= noise < np.inf:
-            raise InputError(f"the noise must be 0 or more, not {noise!r}")
+        check_not_negative(noise, "the noise")
         limits.check_bytes(24 * count * width, "the medium", "use fewer features")
         medium = rng.normal(size=(count, width + 1, 2)) @ [1, 1j] / np.sqrt(width)
         medium[:, -1] /= np.abs(medium[:, -1])

@@ -3,8 +3,7 @@
 import numpy as np
 
 from sketchlearn import limits
-from sketchlearn.arrays import Seed, check_positive, generator
-from sketchlearn.errors import InputError
+from sketchlearn.arrays import Seed, check_not_negative, check_positive, generator
 from sketchlearn.features import FeatureMap
 from sketchlearn.guarantees.figures import ESTIMATE, Figure
 
@@ -29,8 +28,7 @@ def sketch_lower_rip(
         limits.check_count(n_components, "n_components", limits.COMPONENTS),
         generator(random_state),
     )
-    if not 0 <= variance < np.inf:
-        raise InputError(f"the variance must be 0 or more, not {variance!r}")
+    check_not_negative(variance, "the variance")
     omega, blur = (
         features.projection.matrix,
         check_positive(bandwidth, "the bandwidth") ** 2 + 2 * variance,

@@ -14,7 +14,7 @@ from numba import config, cuda
 
 from sketchlearn.arrays import Array
 from sketchlearn.errors import InputError
-from sketchlearn.kernels.fourier import SAFE_PHASE, FourierKernel, as_complex, single_weights
+from sketchlearn.kernels.fourier import FourierKernel, as_complex, far_limit, single_weights
 
 THREADS = 4 if config.ENABLE_CUDASIM else 128  # the simulator starts a real thread for each
 BLOCKS = 2 if config.ENABLE_CUDASIM else 2048  # enough to fill a large card
@@ -81,7 +81,7 @@ class CudaKernel:
 
     def __init__(self, frequencies: Array, octaves: int) -> None:
         self.host = FourierKernel(frequencies, octaves)
-        self.limit = SAFE_PHASE**2 / max(1, frequencies.shape[1] / 12)
+        self.limit = far_limit(frequencies.shape[1])
         turns = frequencies / TURN / np.where(self.host.reach > 0, self.host.reach, 1)
         turns = np.pad(turns, ((0, -len(turns) % THREADS), (0, 0)))
         self.turns = cuda.to_device(np.ascontiguousarray(turns.T, np.float32))

@@ -223,6 +223,12 @@ def _project(tile: Array, count: int, panel: Array, phases: Array) -> None:
             store(phases, (i + row) * PANEL + LANES, pair[1])
 
 
+@inlined
+def far_limit(width: int) -> float:
+    """The squared phase past which a row needs float64. Long sums round more."""
+    return SAFE_PHASE**2 / max(1, width / 12)
+
+
 @compiled
 def _fused(
     columns: Array, reach: Array, weights: Array, panels: Array, sums: Array, whole: bool
@@ -232,7 +238,7 @@ def _fused(
     tile, phases = aligned(TILE * width), aligned(TILE * PANEL)
     tile_weights, squares = np.empty(TILE, np.float32), np.empty(TILE)
     far = np.zeros(rows, np.bool_)
-    limit = np.inf if whole else SAFE_PHASE**2 / max(1, width / 12)  # long sums round more
+    limit = np.inf if whole else far_limit(width)
     for start in range(0, rows, TILE):
         count = min(TILE, rows - start)
         squares[:] = 0

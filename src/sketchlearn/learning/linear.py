@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one, principal_axes
+from sketchlearn.arrays import Array, check_not_negative, or_one, principal_axes
 from sketchlearn.errors import InputError
 from sketchlearn.learning.model import Model, numbers
 from sketchlearn.learning.verdict import Verdict
@@ -43,8 +43,7 @@ def fit_linear(
     columns: tuple[str, ...], moments: Moments, target: int, alpha: float
 ) -> LinearModel:
     """Minimise Σ weight · (y − x·w − b)² + alpha · ‖w‖², with the shortest w where several tie."""
-    if not 0 <= alpha < np.inf:
-        raise InputError(f"alpha must be 0 or more, not {alpha!r}")
+    check_not_negative(alpha, "alpha")
     if len(columns) < 2:
         raise InputError("regression needs at least one column beside the target")
     others, covariance = np.arange(len(columns)) != target, moments.covariance

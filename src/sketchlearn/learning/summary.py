@@ -8,6 +8,8 @@ from sketchlearn.points.gaussians import Gaussians, constrained
 from sketchlearn.sketching.calibration import AIMED
 from sketchlearn.sketching.encoder import NARROW
 
+PRIOR = 1.0  # rows' worth of the pooled covariance, for each dimension
+
 
 def leading_directions(density: Density, spread: Array) -> Array:
     """Columns of weights: every z-score of a narrow table, or a wide one's leading directions."""
@@ -35,6 +37,3 @@ def smoothed(density: Density, directions: Array, floor: Array) -> Gaussians:
     covariance = constrained(np.concatenate(covariances), weights, "full", floor)
     means, kept = np.concatenate([part.means for part in parts]), weights > 0
     return Gaussians(weights[kept], means[kept], covariance[kept])
-
-
-PRIOR = 1.0  # rows' worth of the pooled covariance, for each dimension

@@ -58,7 +58,7 @@ def _to_the_boundary(solver: Lasso, noise: float, tol: float) -> Iterator[tuple[
         penalty *= np.exp(move)
         # A residual is within √(2·gap) of the solution's, and should be well within the miss.
         doubt = 0.2 * min(abs(miss), 1) * target * np.exp(miss + min(move, 0))
-        size = penalty * max(np.abs(solver.x).sum(), solver.energy / solver.largest)
+        size = penalty * solver.magnitude
         found = solver.step(penalty, min(max(doubt**2, share * size), max(1e-2, share) * size))
         yield _stretched(found.x, y - found.residual, found.residual, target), found.dual / penalty
         before, miss = miss, float(np.log(max(np.linalg.norm(found.residual) / target, 1e-9)))
@@ -79,8 +79,9 @@ def _bregman(solver: Lasso, tol: float) -> Iterator[tuple[Array, Array]]:
     problem, penalty, share = solver.problem, solver.largest / 10, 1e-2
     multiplier = np.zeros_like(problem.y)
     while True:
-        size = max(np.abs(solver.x).sum(), solver.energy / solver.largest)
-        found = solver.step(penalty, share * penalty * size, problem.y + penalty * multiplier)
+        found = solver.step(
+            penalty, share * penalty * solver.magnitude, problem.y + penalty * multiplier
+        )
         multiplier = found.residual / penalty
         left = problem.y - problem.forward(found.x)
         missed = np.sqrt(square(left) / square(problem.y))

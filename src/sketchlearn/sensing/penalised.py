@@ -37,6 +37,11 @@ class Lasso:
         self.x: Array = np.zeros(problem.shape[1], problem.dtype)
         self.penalty, self.energy, self.steps = self.largest, square(problem.y) / 2, 0
 
+    @property
+    def magnitude(self) -> float:
+        """The solution's L1 norm, or a lower bound on any exact fit's while that is larger."""
+        return max(np.abs(self.x).sum(), self.energy / self.largest)
+
     def step(self, penalty: float, tolerance: float, y: Array | None = None) -> Iterate:
         """Solve to an absolute gap, with what is left of the iterations."""
         y = self.problem.y if y is None else y
@@ -46,8 +51,7 @@ class Lasso:
 
     def roughly(self, penalty: float, share: float = 1e-2) -> Iterate:
         """Solve to a share of the objective, which is small when the penalty is."""
-        size = max(np.abs(self.x).sum(), self.energy / self.largest)
-        return self.step(penalty, share * penalty * size)
+        return self.step(penalty, share * penalty * self.magnitude)
 
     def result(self, penalty: float, tol: float) -> Result:
         """A crowded support is quicker to reach by stages. Working sets have their own."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, lsqr
 
-from sketchlearn.arrays import Array
+from sketchlearn.arrays import Array, check_not_negative
 from sketchlearn.errors import InputError, counted
 
 
@@ -36,9 +36,7 @@ def square(vector: Array) -> float:
 
 
 def check_noise(noise: float) -> float:
-    if not 0 <= noise < np.inf:
-        raise InputError(f"the noise must be 0 or more, not {noise!r}")
-    return float(noise)
+    return check_not_negative(noise, "the noise")
 
 
 class Problem:

@@ -15,6 +15,7 @@ from sketchlearn.sketching.encoder import FROM_ROWS, GIVEN, NARROW, Encoder
 from sketchlearn.sources.blocks import Block
 
 AIMED, MOST_AIMED = 20, 64  # principal directions that a wide table's frequencies aim at
+MOMENTS_ONLY = 16  # the size of a sketch whose features will not be used
 
 
 def default_size(dimension: int, grouped: bool = False) -> int:

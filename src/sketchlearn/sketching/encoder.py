@@ -92,9 +92,8 @@ class Encoder:
 
     def difference(self, other: "Encoder") -> str | None:
         """What sets two encoders apart, in a user's terms; None if they are the same."""
-        if unshared := [name for name in self.columns if name not in other.columns] + [
-            name for name in other.columns if name not in self.columns
-        ]:
+        shared = set(self.columns) & set(other.columns)
+        if unshared := [name for name in (*self.columns, *other.columns) if name not in shared]:
             return f"only one has column {listing(unshared)}"
         if self.features.size != other.features.size:
             return f"their sizes are {self.features.size} and {other.features.size}"

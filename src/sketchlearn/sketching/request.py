@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from sketchlearn import limits
-from sketchlearn.arrays import Seed
+from sketchlearn.arrays import Seed, on_gpu
 from sketchlearn.errors import InputError, listing, need
 from sketchlearn.features import FeatureMap
 from sketchlearn.files import PathLike
@@ -130,8 +130,7 @@ def sketch(
 
 
 def _device(device: str | None, data: Any, epsilon: float | None, scheduler: Any) -> str:
-    resident = hasattr(data, "__cuda_array_interface__") or hasattr(data, "copy_to_host")
-    device = device or ("cuda" if resident and epsilon is None else "cpu")
+    device = device or ("cuda" if on_gpu(data) and epsilon is None else "cpu")
     if device not in ("cpu", "cuda"):
         raise InputError(f'the device must be "cpu" or "cuda", not {device!r}')
     if device == "cuda" and epsilon is not None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sketchlearn.arrays import Array
+from sketchlearn.arrays import Array, on_gpu
 from sketchlearn.errors import InputError, need
 from sketchlearn.sources import columns
 from sketchlearn.sources.blocks import (
@@ -84,7 +84,7 @@ def _as_table(data: Any, name: str) -> Any:
         return pa.table(data)
     if is_instance(data, "scipy.sparse", "spmatrix", "sparray"):
         return data.tocsr()
-    if hasattr(data, "__cuda_array_interface__") or hasattr(data, "copy_to_host"):
+    if on_gpu(data):
         return _device_array(data, name)
     try:
         array = np.asanyarray(data) if np.ma.isMaskedArray(data) else np.asarray(data)
