@@ -10,9 +10,21 @@ import numpy as np
 
 from sketchlearn.arrays import Array
 from sketchlearn.numerics.jit import compiled, inlined
-from sketchlearn.numerics.vectors import LANES, Vector, fma, if_at_most, load, rint, splat, store
+from sketchlearn.numerics.vectors import (
+    LANES,
+    REGISTERS,
+    Vector,
+    add_to,
+    fma,
+    if_at_most,
+    load,
+    rint,
+    splat,
+    store,
+)
 
 Wave = tuple[Vector, Vector]  # twice the cosine, and the sine
+Octaves = tuple[Wave, Wave, Wave, Wave]
 
 PANEL = 2 * LANES  # frequencies projected together
 STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 registers
@@ -115,42 +127,44 @@ def _plus(totals: Wave, wave: Wave, weights: Array, row: int, weighted: bool) ->
 
 
 @inlined
-def _sum_waves(
-    phases: Array,
-    pitch: int,
-    sines: Array,
-    weights: Array,
-    weighted: bool,
-    octaves: int,
-    out: Array,
-) -> None:
-    """Sum one vector of frequencies over the rows.
+def _plus_octaves(
+    totals: Octaves, first: Wave, weights: Array, row: int, weighted: bool
+) -> Octaves:
+    second = doubled(*first)
+    third = doubled(*second)
+    return (
+        _plus(totals[0], first, weights, row, weighted),
+        _plus(totals[1], second, weights, row, weighted),
+        _plus(totals[2], third, weights, row, weighted),
+        _plus(totals[3], doubled(*third), weights, row, weighted),
+    )
 
-    Octaves get a loop of their own: two short chains of arithmetic overlap better than a long one.
-    """
-    count = len(sines) // LANES
-    one = two = four = eight = (splat(0), splat(0))
+
+@inlined
+def _sum_waves(
+    phases: Array, count: int, pitch: int, weights: Array, weighted: bool, octaves: int
+) -> Octaves:
+    """Sum one vector of frequencies over the rows."""
+    nothing = splat(0), splat(0)
+    totals = nothing, nothing, nothing, nothing
     if octaves == 1:
+        total = nothing
         for i in range(count):
-            one = _plus(one, wave(load(phases, i * pitch)), weights, i, weighted)
-    else:
+            total = _plus(total, wave(load(phases, i * pitch)), weights, i, weighted)
+        totals = total, nothing, nothing, nothing
+    elif REGISTERS >= 32:
+        for i in range(count):
+            totals = _plus_octaves(totals, wave(load(phases, i * pitch)), weights, i, weighted)
+    else:  # the coefficients and the totals do not fit in the registers together
+        sines = np.empty(count * LANES, np.float32)
         for i in range(count):
             cos, sin = wave(load(phases, i * pitch))
             store(phases, i * pitch, cos)
             store(sines, i * LANES, sin)
         for i in range(count):
             first = load(phases, i * pitch), load(sines, i * LANES)
-            second = doubled(*first)
-            third = doubled(*second)
-            one, two = (
-                _plus(one, first, weights, i, weighted),
-                _plus(two, second, weights, i, weighted),
-            )
-            four = _plus(four, third, weights, i, weighted)
-            eight = _plus(eight, doubled(*third), weights, i, weighted)
-    for index, totals in enumerate((one, two, four, eight)):
-        store(out, 2 * index * LANES, totals[0])
-        store(out, (2 * index + 1) * LANES, totals[1])
+            totals = _plus_octaves(totals, first, weights, i, weighted)
+    return totals
 
 
 @compiled
@@ -161,21 +175,16 @@ def add_tile(
 
     The weights may be empty. The phases are overwritten.
     """
-    octaves, totals, sines = (
-        len(sums),
-        np.empty(8 * LANES, np.float32),
-        np.empty(count * LANES, np.float32),
-    )
+    octaves, _, size = sums.shape
     for first in range(0, width, LANES):
         if len(weights):  # a constant in each call, so that each loop is compiled without branches
-            _sum_waves(phases[first:], pitch, sines, weights, True, octaves, totals)
+            totals = _sum_waves(phases[first:], count, pitch, weights, True, octaves)
         else:
-            _sum_waves(phases[first:], pitch, sines, weights, False, octaves, totals)
+            totals = _sum_waves(phases[first:], count, pitch, weights, False, octaves)
         for octave in range(octaves):
-            for lane in range(LANES):
-                place = np.uintp(offset + first + lane)
-                sums[octave, 0, place] += 0.5 * totals[np.uintp(2 * octave * LANES + lane)]
-                sums[octave, 1, place] += totals[np.uintp((2 * octave + 1) * LANES + lane)]
+            cos, sin = totals[octave]
+            add_to(sums, 2 * octave * size + offset + first, cos * splat(0.5))
+            add_to(sums, (2 * octave + 1) * size + offset + first, sin)
 
 
 @compiled

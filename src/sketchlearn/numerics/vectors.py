@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16 if "+avx512f" in binding.get_host_cpu_features().flatten() else 8
+REGISTERS = 2 * LANES  # AVX-512 has 32, and AVX2 has 16
 
 _IR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)
@@ -68,6 +69,19 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=4)
 
     return types.void(array, types.intp, Vector(array.dtype)), generate
+
+
+@intrinsic
+def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Add a vector of float32 to a contiguous array of float64, at a flat offset."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = _address(context, builder, signature, args)
+        held = builder.load(address, align=8)
+        builder.store(builder.fadd(held, builder.fpext(args[2], held.type)), address, align=8)
+
+    if array.dtype == types.float64:
+        return types.void(array, types.intp, _VECTOR), generate
 
 
 @intrinsic
