@@ -4,8 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from contextvars import copy_context
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -14,6 +14,8 @@ from sketchlearn import limits
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -50,3 +52,23 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def at_most(n_jobs: int | None) -> Iterator[None]:
+    """Limit the threads of `side_by_side` within a block."""
+    token = _n_jobs.set(n_jobs)
+    try:
+        yield
+    finally:
+        _n_jobs.reset(token)
+
+
+def side_by_side(function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
+    """Like `map`, for a few independent parts of a fit that spend their time in compiled code.
+
+    Each part must have its own random generator, so that threads never change the result.
+    """
+    calls = list(zip(*arguments, strict=True))
+    threads = max(min(thread_count(_n_jobs.get()), len(calls)), 1)
+    return list(ordered_map(lambda call: function(*call), calls, threads))

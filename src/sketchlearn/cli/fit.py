@@ -80,7 +80,9 @@ class Job:
     ) -> None:
         from sketchlearn.decoding.subset import Subset, find_columns
         from sketchlearn.models.choosing import fitting_rng
+        from sketchlearn.threads import at_most
 
+        click.get_current_context().with_resource(at_most(reading["threads"]))
         given = source.Source(paths, reading)
         if given.is_table:
             # The columns are chosen as the table is read, so that the others cost nothing.

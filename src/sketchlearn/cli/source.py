@@ -46,7 +46,7 @@ class Source:
         from sketchlearn.files import check_output
 
         given = [name for name, value in self.reading.items() if value not in (None, [], ())]
-        if given:
+        if given := [name for name in given if name != "threads"]:  # the fit uses those too
             flags = listing([f"--{name.replace('_', '-')}" for name in given])
             raise InputError(f"{self.paths[0]} is already a sketch, so {flags} cannot apply")
         if output:

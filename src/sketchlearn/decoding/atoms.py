@@ -1,24 +1,23 @@
 """Gaussians and Diracs as atoms of a Fourier sketch: their misfit to it, and its gradient."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from sketchlearn.arrays import Array
 from sketchlearn.decoding.lbfgs import minimise
-from sketchlearn.numerics.misfit import mixture_misfit
+from sketchlearn.numerics.misfit import Terms, mixture_misfit
+from sketchlearn.numerics.refinement import Start, moved, objective
 from sketchlearn.numerics.vectors import LANES
 
 POINT_VARIANCE = 1e-7  # an atom with less in every direction is a point, and is not widened
 # Atoms this light add nothing to the model, so the misfit's gradient is their overlap with the
 # target.
 NEGLIGIBLE_WEIGHT = 1e-7
-LEAST_EXPONENT = -25  # a wave damped further is lost in float32, and subnormal numbers are slow
 LIGHTEST = 0.1  # of an equal share; a lighter atom takes no longer steps, which would overshoot
 LEAST_VARIANCE = 1e-3  # added when scaling steps, so that a point can still move
 RIDGE = 1e-12  # added to a covariance, so that a flat one has a Cholesky factor
-SOFTENING = 1e-8  # added inside a log-determinant, which keeps it finite
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,16 @@ class Atoms:
         roots = self.full().roots
         return roots @ roots.transpose(0, 2, 1)
 
+    @property
+    def blocks(self) -> Array:
+        """Each atom's mean beside its root, as the compiled misfit takes them."""
+        roots = [self.roots.reshape(*self.means.shape, -1)] if self.roots.size else []
+        return np.concatenate([self.means[:, :, None], *roots], axis=2, dtype=np.float64).copy()
+
+    def with_blocks(self, weights: Array, blocks: Array) -> "Atoms":
+        """Other atoms of the same kind."""
+        return Atoms(weights, blocks[:, :, 0].copy(), blocks[:, :, 1:].reshape(self.roots.shape))
+
 
 class Misfit:
     """½ Σ emphasis · |model − target|², where the target is a mean of exp(−iω·x).
@@ -80,81 +89,49 @@ class Misfit:
         dither: Array | None = None,
     ) -> None:
         self.size, self.width = frequencies.shape
-        self.covariance = np.zeros((self.width, self.width)) if covariance is None else covariance
-        self.moment_penalty = moment_penalty
-        self.frequencies = self._padded(frequencies.T)
-        self.target = self._padded(np.stack([target.real, -target.imag], axis=1))
-        self.emphasis = self._padded(np.stack([emphasis, emphasis * (dither is None)], axis=1))
-        self.dither = None if dither is None else self._padded(dither / (2 * np.pi))
-        self._miss = np.empty_like(self.target)
+        self._terms: dict[tuple[int, ...], Terms] = {}  # by the shape of an atom's root
+        self._of_diracs = Terms(
+            frequencies=self._padded(frequencies.T),
+            dither=self._padded(np.zeros(self.size) if dither is None else dither / (2 * np.pi)),
+            target=self._padded(np.stack([target.real, -target.imag], axis=1)),
+            emphasis=self._padded(np.stack([emphasis, emphasis * (dither is None)], axis=1)),
+            entries=np.empty((0, 2), np.intp),
+            products=self._padded(np.empty((0, self.size))),
+            covariance=np.empty((0, 0)) if covariance is None else covariance.astype(float, "C"),
+            moment_penalty=0.0 if covariance is None else float(moment_penalty),
+        )
 
     def _padded(self, array: Array) -> Array:
         padding = [(0, 0)] * (array.ndim - 1) + [(0, -self.size % LANES)]
         return np.ascontiguousarray(np.pad(array, padding), np.float32)
 
-    @cached_property
-    def _squares(self) -> Array:
-        return -0.5 * self.frequencies**2
+    def terms(self, atoms: Atoms) -> Terms:
+        """What the compiled misfit needs for atoms of this kind."""
+        shape, frequencies = atoms.roots.shape[1:], self._of_diracs.frequencies
+        if shape not in self._terms:
+            i, j = np.triu_indices(self.width) if len(shape) == 2 else np.diag_indices(shape[0])
+            products = frequencies[i] * frequencies[j]
+            products *= np.where(i == j, -0.5, -1.0)[:, None]  # Σ has the others twice
+            self._terms[shape] = self._of_diracs._replace(entries=np.c_[i, j], products=products)
+        return self._terms[shape]
 
-    @cached_property
-    def _products(self) -> tuple[Array, Array, Array, Array]:
-        """−½ ωᵀΣω is linear in the upper triangle of Σ: return the coefficients, the triangle's
-        flat indices, how often each entry occurs in Σ, and the indices that rebuild Σ from it."""
-        i, j = np.triu_indices(self.width)
-        twice = np.where(i == j, 1, 2).astype(np.float32)
-        spread_out = np.empty((self.width, self.width), int)
-        spread_out[i, j] = spread_out[j, i] = np.arange(len(i))
-        products = -0.5 * self.frequencies[i] * self.frequencies[j]
-        return products, i * self.width + j, twice, spread_out.ravel()
+    def __call__(self, atoms: Atoms) -> tuple[float, Atoms]:
+        """The value, and its gradient in each of the atoms' three arrays."""
+        value, by_weights, by_blocks, _ = self._evaluated(atoms)
+        return value, atoms.with_blocks(by_weights, by_blocks)
 
     def residual(self, atoms: Atoms) -> Array:
         """The model minus the target, octaves × frequencies."""
-        self(atoms)
-        return (self._miss[:, 0] - 1j * self._miss[:, 1])[:, : self.size].astype(complex)
+        parts = self._evaluated(atoms)[3]
+        return (parts[:, 0] - 1j * parts[:, 1])[:, : self.size].astype(complex)
+
+    def _evaluated(self, atoms: Atoms) -> tuple[float, Array, Array, Array]:
+        return mixture_misfit(self.terms(atoms), atoms.weights.astype(np.float64), atoms.blocks)
 
     def overlaps(self, atoms: Atoms) -> Atoms:
         """Each atom's inner product with the target in place of its weight, and its gradients."""
         by = self(replace(atoms, weights=np.full(len(atoms), NEGLIGIBLE_WEIGHT)))[1]
         return Atoms(-by.weights, by.means / -NEGLIGIBLE_WEIGHT, by.roots / -NEGLIGIBLE_WEIGHT)
-
-    def __call__(self, atoms: Atoms) -> tuple[float, Atoms]:
-        """The value, and its gradient in each of the atoms' three arrays."""
-        weights, means, roots = atoms.weights, atoms.means, atoms.roots
-        count, full = len(weights), roots.ndim == 3
-        if full:
-            products, upper, twice, spread_out = self._products
-            spreads = (roots @ roots.transpose(0, 2, 1)).reshape(count, -1)
-            damping = (spreads.take(upper, axis=1).astype(np.float32) * twice) @ products
-        else:
-            products, spreads = self._squares[: roots.shape[1]], roots**2
-            damping = spreads.astype(np.float32) @ products
-        np.exp(np.maximum(damping, LEAST_EXPONENT, out=damping), out=damping)
-        phases = (means / (2 * np.pi)).astype(np.float32) @ self.frequencies
-        if self.dither is not None:
-            phases += self.dither
-        slopes = mixture_misfit(
-            phases, damping, weights.astype(np.float32), self.target, self.emphasis, self._miss
-        )
-        value = 0.5 * float((self._miss**2 * self.emphasis).sum(dtype=np.float64))
-        by_weights = slopes.reshape(count, -1).sum(axis=1, dtype=np.float64)
-        by_means = (phases @ self.frequencies.T).astype(np.float64)
-        by_spreads = (damping @ products.T).astype(np.float64)
-        if full:
-            by_spreads = by_spreads.take(spread_out, axis=1)
-        if self.moment_penalty:
-            shift, spread = weights @ means, weights @ spreads
-            excess = (means.T * weights) @ means - self.covariance
-            if roots.size:
-                excess += spread.reshape(excess.shape) if full else np.diag(spread)
-            flat = excess.ravel() if full else excess.diagonal()[: roots.shape[1]]
-            turned = means @ excess
-            value += 0.5 * self.moment_penalty * (shift @ shift + 0.25 * np.vdot(excess, excess))
-            by_means += self.moment_penalty * weights[:, None] * (shift + 0.5 * turned)
-            by_spreads += (0.25 * self.moment_penalty * weights)[:, None] * flat
-            squares = (turned * means).sum(axis=1) + spreads @ flat
-            by_weights += self.moment_penalty * (means @ shift + 0.25 * squares)
-        by_roots = by_spreads.reshape(roots.shape) @ roots if full else by_spreads * roots
-        return value, Atoms(by_weights, by_means, 2 * by_roots)
 
 
 def refine(
@@ -172,55 +149,21 @@ def refine(
     the fit becomes exact.
     """
     count, width = atoms.means.shape
-    full, diagonal = atoms.roots.ndim == 3, np.arange(width)
     # Steps are scaled so that light components move as fast as heavy, and thin ones with care.
     step_scale = np.maximum(atoms.weights, LIGHTEST / count)[:, None] ** -0.5
-    if full:
-        covariances, lower = atoms.covariances, np.tri(width)
+    if atoms.roots.ndim == 3:
+        covariances = atoms.covariances
         variances, axes = np.linalg.eigh(covariances)
         scales = step_scale**2 * np.sqrt(np.maximum(variances, 0) + LEAST_VARIANCE)
-        preconditioner = np.linalg.cholesky((axes * scales[:, None]) @ axes.transpose(0, 2, 1))
+        preconditioners = np.linalg.cholesky((axes * scales[:, None]) @ axes.transpose(0, 2, 1))
         atoms = replace(atoms, roots=np.linalg.cholesky(covariances + RIDGE * np.eye(width)))
-        shares = np.sqrt(atoms.weights)[:, None] / np.sqrt(atoms.weights).sum()
+        shares = np.sqrt(atoms.weights) / np.sqrt(atoms.weights).sum()
         shares[variances[:, -1] < POINT_VARIANCE] = 0
-        reward = entropy * misfit(atoms)[0] * shares / width
+        rewards = entropy * misfit(atoms)[0] * shares / width
     else:
-        preconditioner = (
-            step_scale * (atoms.roots**2 + LEAST_VARIANCE) ** 0.25
-            if atoms.roots.size
-            else step_scale
-        )
-
-    def unpack(x: Array) -> Atoms:
-        levels, means = x[:count], x[count : count * (1 + width)].reshape(count, width)
-        roots = x[count * (1 + width) :].reshape(atoms.roots.shape)
-        if full:
-            means, roots = (preconditioner @ means[:, :, None])[:, :, 0], preconditioner @ roots
-        else:
-            means, roots = preconditioner * means, preconditioner * roots
-        return Atoms(
-            levels**2 / (levels @ levels if normalised else 1),
-            atoms.means + means,
-            atoms.roots + roots,
-        )
-
-    def objective(x: Array) -> tuple[float, Array]:
-        current, levels = unpack(x), x[:count]
-        value, by = misfit(current)
-        by_levels = 2 * levels * by.weights
-        if normalised:
-            by_levels = 2 * levels / (levels @ levels) * (by.weights - current.weights @ by.weights)
-        if not full:
-            return value, np.concatenate(
-                [by_levels, preconditioner * by.means, preconditioner * by.roots], axis=None
-            )
-        pivots = current.roots[:, diagonal, diagonal]
-        value -= 0.5 * np.sum(reward * np.log(pivots**2 + SOFTENING))
-        by.roots[:, diagonal, diagonal] -= reward * pivots / (pivots**2 + SOFTENING)
-        by_roots = preconditioner.transpose(0, 2, 1) @ by.roots * lower
-        return value, np.concatenate(
-            [by_levels, by.means[:, None] @ preconditioner, by_roots], axis=None
-        )
-
-    start = np.r_[np.sqrt(atoms.weights), np.zeros(atoms.means.size + atoms.roots.size)]
-    return unpack(minimise(objective, start, steps, tolerance)[0])
+        scales = (atoms.roots**2 + LEAST_VARIANCE) ** 0.25 if atoms.roots.size else np.ones(width)
+        preconditioners, rewards = (step_scale * scales)[:, :, None], np.empty(0)
+    start = Start(atoms.blocks, np.ascontiguousarray(preconditioners), rewards, normalised)
+    x = np.r_[np.sqrt(atoms.weights), np.zeros(start.blocks.size)]
+    x, _ = minimise(partial(objective, misfit.terms(atoms), start), x, steps, tolerance)
+    return atoms.with_blocks(*moved(start, x))

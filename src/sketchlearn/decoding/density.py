@@ -19,7 +19,7 @@ from sketchlearn.summaries.encoder import FROM_ROWS, NARROW, Encoder
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import total
-from sketchlearn.threads import serial_blas
+from sketchlearn.threads import serial_blas, side_by_side
 
 COMPONENTS = 48  # Gaussians to decode by default, which is far more than a model usually has
 PER_CLUSTER = 3  # Gaussians for each cluster, so that a cluster need not be Gaussian itself
@@ -182,9 +182,11 @@ def _decode_shell(
     if exact := _exact_atoms(part, encoder, candidates, centred):
         replicates = [exact]
     else:
-        replicates = [
-            decode(one, count, rng, rounds=rounds) for one in _two_replicates(centred, rng)
-        ]
+        replicates = side_by_side(
+            lambda one, own: decode(one, count, own, rounds=rounds),
+            _two_replicates(centred, rng),
+            rng.spawn(2),
+        )
         # A decoding that found exact points needs no second opinion.
         replicates = [atoms for atoms in replicates if atoms.roots.size == 0][:1] or replicates
     return ShellDensity(

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sketchlearn.arrays import Array
-from sketchlearn.numerics.misfit import lbfgs_direction
+from sketchlearn.numerics.quasi_newton import lbfgs_direction
 
 Objective = Callable[[Array], tuple[float, Array]]
 MEMORY = 10  # past steps that estimate the curvature

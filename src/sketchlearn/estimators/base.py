@@ -28,7 +28,7 @@ from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.identifiers import is_numeric_identifier
 from sketchlearn.tables.names import default_names
 from sketchlearn.tables.schema import Schema
-from sketchlearn.threads import thread_count
+from sketchlearn.threads import at_most, thread_count
 
 # What an estimator has of its rows. It is less than their sketches only after a pickle.
 Kept = Literal["sketches", "moments", "density", "model"]
@@ -127,7 +127,8 @@ class SketchEstimator(RowlessPickle):
         check_is_fitted(self)
         if self._model is None:
             subset = Subset(tuple(self._rows.sketches()), self._rows.schema)
-            self._model = self._learn(subset, np.random.default_rng(self._rows.seed))
+            with at_most(self.n_jobs):
+                self._model = self._learn(subset, np.random.default_rng(self._rows.seed))
             warn_if_poor(self._model.verdict)
         return self._model
 
@@ -165,7 +166,9 @@ class SketchEstimator(RowlessPickle):
             return attributes | {"_rows": self._rows.restarted([moments]), "_kept": enough}
         if enough == "density":
             rng = np.random.default_rng(self._rows.seed)
-            if earlier := SmoothRows.of(subset, self._pickled_components(), bool(self._by), rng):
+            with at_most(self.n_jobs):
+                earlier = SmoothRows.of(subset, self._pickled_components(), bool(self._by), rng)
+            if earlier:
                 return attributes | {"_earlier": earlier, "_kept": enough}
         return attributes
 

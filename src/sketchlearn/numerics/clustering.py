@@ -5,9 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from sketchlearn.arrays import Array
-from sketchlearn.numerics.lloyd import lloyd, nearest
+from sketchlearn.numerics.lloyd import add_centres, lloyd, nearest
+from sketchlearn.threads import side_by_side
 
-STARTS, SWAPS, FINALISTS = 16, 12, 5
+Judged = tuple[float, Array]  # the cost of some centres, and the centres
+
+# Beside one of each, the search has so many starts, leaders among those that are improved by
+# swaps, and finalists that are polished. Past FULL_EFFORT clusters it has fewer, to bound its time.
+STARTS, LEADERS, FINALISTS, FULL_EFFORT = 15, 3, 5, 24
+SWAPS = 9  # for each leader
+CENTRES_PER_SWAP = 20  # a larger model moves more centres at once, as it has more in poor places
+POLISHING_STEPS, POLISHING_TOLERANCE = 200, 1e-5
 
 
 class Cloud:
@@ -32,17 +40,11 @@ class Cloud:
 
     def extend(self, centres: Array, count: int, rng: np.random.Generator) -> Array:
         """Add centres by greedy k-means++, up to `count` or until every point has its own."""
-        chosen = list(centres) or [self.columns[:, _draw(self.weights, 1, rng)[0]]]
-        best = nearest(self.columns, np.array(chosen))[1]
-        while len(chosen) < count and (self.weights * best).any():
-            candidates = self.columns.T[_draw(self.weights * best, 2 + int(np.log(count)), rng)]
-            outcomes = [
-                np.minimum(best, nearest(self.columns, c[None].copy())[1]) for c in candidates
-            ]
-            winner = int(np.argmax([self.weights @ (best - outcome) for outcome in outcomes]))
-            chosen.append(candidates[winner])
-            best = outcomes[winner]
-        return np.array(chosen)
+        if not len(centres):
+            totals = np.cumsum(self.weights)
+            centres = self.columns.T[np.searchsorted(totals, (1 - rng.random(1)) * totals[-1])]
+        uniforms = rng.random((max(count - len(centres), 0), 2 + int(np.log(count))))
+        return add_centres(self.columns, self.weights, np.ascontiguousarray(centres), uniforms)
 
     def swap(self, centres: Array, moved: int, rng: np.random.Generator) -> Array:
         """Add centres where the cost is, then take away those that are missed least."""
@@ -54,23 +56,36 @@ class Cloud:
         return self.settle(wider)
 
 
-def _draw(masses: Array, count: int, rng: np.random.Generator) -> Array:
-    totals = np.cumsum(masses)
-    return np.searchsorted(totals, (1 - rng.random(count)) * totals[-1])
-
-
 def cluster(rough: Cloud, fine: Cloud, count: int, rng: np.random.Generator) -> Array:
     """The best centres found. The search runs on few points, and is judged on many."""
-    effort = min(1.0, 24 / count)
-    none = np.empty((0, len(rough.columns)))
-    found = [rough.settle(rough.extend(none, count, rng)) for _ in range(1 + int(STARTS * effort))]
-    for centres in sorted(found, key=fine.cost)[: 1 + int(2.5 * effort)]:
-        cost = rough.cost(centres)
+    effort = min(1.0, FULL_EFFORT / count)
+
+    def started(own: np.random.Generator) -> Judged:
+        return judged(rough.settle(rough.extend(rough.columns.T[:0], count, own)))
+
+    def improved(centres: Array, own: np.random.Generator) -> list[Judged]:
+        cost, trials = rough.cost(centres), []
         for turn in range(SWAPS):
-            trial = rough.swap(centres, 1 + turn % 3 * (1 + count // 20), rng)
-            found.append(trial)
+            trial = rough.swap(centres, 1 + turn % 3 * (1 + count // CENTRES_PER_SWAP), own)
+            trials.append(judged(trial))
             if (new := rough.cost(trial)) < cost:
                 centres, cost = trial, new
-    by_cost = {float(f"{fine.cost(centres):.4e}"): centres for centres in found}  # without twins
-    finalists = [by_cost[cost] for cost in sorted(by_cost)[: 1 + int(FINALISTS * effort)]]
-    return min((fine.settle(centres, 200, 1e-5) for centres in finalists), key=fine.cost)
+        return trials
+
+    def polished(centres: Array) -> Judged:
+        return judged(fine.settle(centres, POLISHING_STEPS, POLISHING_TOLERANCE))
+
+    def judged(centres: Array) -> Judged:
+        return fine.cost(centres), centres
+
+    found = side_by_side(started, rng.spawn(1 + int(STARTS * effort)))
+    leaders = _best(found, 1 + int(LEADERS * effort))
+    for trials in side_by_side(improved, leaders, rng.spawn(len(leaders))):
+        found += trials
+    return _best(side_by_side(polished, _best(found, 1 + int(FINALISTS * effort))), 1)[0]
+
+
+def _best(found: list[Judged], most: int) -> list[Array]:
+    """The cheapest centres. Those whose costs agree to five digits are taken for the same."""
+    by_cost = {float(f"{cost:.4e}"): centres for cost, centres in found}
+    return [by_cost[cost] for cost in sorted(by_cost)[:most]]

@@ -7,7 +7,7 @@ cluster to rounding beside one sentinel of 1e30.
 import numpy as np
 
 from sketchlearn.arrays import Array
-from sketchlearn.numerics.jit import compiled
+from sketchlearn.numerics.jit import compiled, compiled_sums
 
 TILE = 256
 
@@ -33,6 +33,45 @@ def nearest(columns: Array, centres: Array) -> tuple[Array, Array, Array]:
                 other[i] = min(other[i], max(square, held))
                 first[i] = min(square, held)
     return labels, best, second
+
+
+@compiled_sums
+def add_centres(columns: Array, weights: Array, centres: Array, uniforms: Array) -> Array:
+    """Greedy k-means++: for each row of `uniforms`, draw some points and add the best as a centre.
+
+    It stops early once every point has its own.
+    """
+    (width, size), count = columns.shape, len(centres)
+    chosen, trial = np.empty((count + len(uniforms), width)), np.empty((1, width))
+    for k in range(count):
+        for j in range(width):
+            chosen[k, j] = centres[k, j]
+    best, totals = nearest(columns, centres)[1], np.empty(size)
+    for draws in uniforms:
+        total = 0.0
+        for i in range(size):
+            totals[i] = total = total + weights[i] * best[i]
+        if not total > 0:
+            break
+        most, winner = -1.0, best
+        for draw in draws:
+            point, last = 0, size - 1  # bisect for the point at this share of the cost
+            while point < last:
+                middle = (point + last) // 2
+                below = totals[middle] < (1 - draw) * total
+                point, last = (middle + 1, last) if below else (point, middle)
+            for j in range(width):
+                trial[0, j] = columns[j, point]
+            squares, gain = nearest(columns, trial)[1], 0.0
+            for i in range(size):
+                squares[i] = squares[i] if squares[i] < best[i] else best[i]
+                gain += weights[i] * (best[i] - squares[i])
+            if gain > most:
+                most, winner = gain, squares
+                for j in range(width):
+                    chosen[count, j] = trial[0, j]
+        best, count = winner, count + 1
+    return chosen[:count]
 
 
 @compiled

@@ -9,17 +9,37 @@ MISSING_BITS = np.uint64(0x7FF8000000000000)
 
 
 @compiled
-def standardise(columns: Array, centre: Array, scale: Array) -> tuple[Array, Array]:
-    """The z-scores, which are 0 for missing cells, and the largest magnitude among each row's."""
-    scores, largest = np.empty_like(columns), np.zeros(columns.shape[1])
+def largest_scores(columns: Array, centre: Array, scale: Array) -> Array:
+    """The largest magnitude among each row's z-scores. A missing cell does not count."""
+    largest = np.zeros(columns.shape[1])
     for k in range(len(columns)):
-        shift, factor = centre[k], 1 / scale[k]
+        column, shift, factor = columns[k], centre[k], 1 / scale[k]
         for i in range(len(largest)):
-            score = (columns[k, i] - shift) * factor
-            score = score if score == score else 0.0
-            scores[k, i] = score
-            largest[i] = max(largest[i], abs(score))
-    return scores, largest
+            score = abs((column[i] - shift) * factor)
+            largest[i] = score if score > largest[i] else largest[i]
+    return largest
+
+
+@compiled
+def take_rows(columns: Array, rows: Array) -> Array:
+    """`columns[:, rows]`, without the checks that make NumPy's three times as slow."""
+    taken = np.empty((len(columns), len(rows)))
+    for k in range(len(columns)):
+        for i in range(len(rows)):
+            taken[k, i] = columns[k, np.uintp(rows[i])]
+    return taken
+
+
+@compiled
+def standardise(columns: Array, centre: Array, scale: Array) -> Array:
+    """The z-scores, which are 0 for missing cells."""
+    scores = np.empty_like(columns)
+    for k in range(len(columns)):
+        column, out, shift, factor = columns[k], scores[k], centre[k], 1 / scale[k]
+        for i in range(len(column)):
+            score = (column[i] - shift) * factor
+            out[i] = score if score == score else 0.0
+    return scores
 
 
 @compiled_sums

@@ -11,7 +11,7 @@ from sketchlearn.arrays import Array
 from sketchlearn.numerics.jit import compiled, inlined
 
 NEAREST, FARTHEST = -10, 8  # the powers of two, of the middle edges' spread, that keys tell apart
-FINE_BITS, COARSE_BITS, MANY_EDGES = 7, 4, 256  # so many keys to each power of two, as bits
+FINE_BITS, COARSE_BITS, MANY_EDGES = 9, 4, 256  # so many keys to each power of two, as bits
 TILE = 1024
 
 

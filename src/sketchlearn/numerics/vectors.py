@@ -73,15 +73,14 @@ def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
-    """Add a vector of float32 to a contiguous array of float64, at a flat offset."""
+    """Add a vector of float32 to the kernel's sums, which are float64, at a flat offset."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = _address(context, builder, signature, args)
         held = builder.load(address, align=8)
         builder.store(builder.fadd(held, builder.fpext(args[2], held.type)), address, align=8)
 
-    if array.dtype == types.float64:
-        return types.void(array, types.intp, _VECTOR), generate
+    return types.void(types.float64[:, :, ::1], types.intp, _VECTOR), generate
 
 
 @intrinsic

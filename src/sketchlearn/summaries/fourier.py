@@ -114,25 +114,29 @@ class GeometrySummariser:
         return 16 * self.encoder.features.size + 8 * width * (6 + across)
 
     def summarise(self, batch: Batch) -> Geometry:
-        from sketchlearn.numerics.rows import standardise
+        from sketchlearn.numerics.rows import largest_scores, take_rows
 
         encoder, columns = self.encoder, compilable(batch.numbers.T)
-        scores, largest = standardise(columns, encoder.centre, encoder.scale)
-        latent = scores if encoder.basis is None else encoder.basis.T @ scores
+        largest = largest_scores(columns, encoder.centre, encoder.scale)
         if largest.max() < encoder.inner_radius:
-            return self.of_parts([self._part(0, columns, latent, batch.weights)])
+            return self.of_parts([self._part(0, columns, batch.weights)])
         shells, parts = encoder.shells(largest), []
         for shell in np.flatnonzero(np.bincount(shells)).tolist():
             rows = np.flatnonzero(shells == shell)
             weights = None if batch.weights is None else batch.weights[rows]
-            parts.append(self._part(shell, columns.take(rows, 1), latent.take(rows, 1), weights))
+            parts.append(self._part(shell, take_rows(columns, rows), weights))
         return self.of_parts(parts)
 
-    def _part(self, shell: int, columns: Array, latent: Array, weights: Array | None) -> Part:
+    def _part(self, shell: int, columns: Array, weights: Array | None) -> Part:
+        from sketchlearn.numerics.rows import standardise
+
+        encoder = self.encoder
         if shell not in self._summers:
-            features = self.encoder.features_in(shell)
+            features = encoder.features_in(shell)
             on_gpu = self.device == "cuda"
             self._summers[shell] = features.cuda_summer() if on_gpu else features.summer()
+        scores = standardise(columns, encoder.centre, encoder.scale)
+        latent = scores if encoder.basis is None else encoder.basis.T @ scores
         sums = self._summers[shell](latent.T, weights)
         return Part(shell, Moments.of(columns, weights, self._directions), sums)
 
