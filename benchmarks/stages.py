@@ -102,8 +102,8 @@ def small_files():
     paths, rng = [folder / f"{number}.csv" for number in range(1000)], np.random.default_rng(0)
     for path in paths:
         pd.DataFrame(rng.normal(size=(100, 10)).round(4)).add_prefix("c").to_csv(path, index=False)
-    ours = timed(lambda: sl.sketch(folder), 2)[0]
-    peer = timed(lambda: pd.concat(map(pd.read_csv, paths)), 2)[0]
+    tools = (lambda: sl.sketch(folder), lambda: pd.concat(map(pd.read_csv, paths)))
+    ours, peer = np.min([[timed(tool)[0] for tool in tools] for _ in range(5)], axis=0)
     heading("A thousand CSV files of 100 rows", "Sketching", "Reading with pandas", "Ratio")
     row(f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.1f}")
 

@@ -3,20 +3,21 @@
 Files, streams, `partial_fit` and a cluster's tasks all call `summarise`.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, Protocol
 
 import numpy as np
 
-from sketchlearn.arrays import compilable
+from sketchlearn.arrays import Array, compilable
 from sketchlearn.execution.periods import Periods
 from sketchlearn.sketching.ledger import Ledger, fingerprint, ledger_of
 from sketchlearn.sketching.sketch import MISSING_GROUP
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.summaries.protocol import Summaries
-from sketchlearn.tables.batch import Batch, batch_rows, join
+from sketchlearn.tables.batch import Batch, Coded, batch_rows, join
 from sketchlearn.threads import ordered_map
 
 GROUPED_BATCHES = 16  # that are joined before they are split by group, so that few parts are tiny
@@ -91,13 +92,16 @@ def summarise(
                     watch(batch)
                 yield batch
 
-    def one(job: tuple[str, Batch]) -> tuple[Tally, float | None]:
-        group, batch = job
-        batch = replace(batch, numbers=compilable(batch.numbers.T).T)
+    def one(job: tuple[str, list[Batch]]) -> tuple[Tally, float | None]:
+        group, parts = job
+        marks = Counter[tuple[str, str]]()
+        parts = [replace(part, numbers=compilable(part.numbers.T).T) for part in parts]
+        for part in parts:
+            # A period's sketch stands alone, so its rows are marked as if they had no group.
+            marks[group, part.source] += fingerprint(part, "" if task.periods else group)
+        batch = join(parts)
         made = Summaries({name: maker.summarise(batch) for name, maker in summarisers.items()})
-        # A period's sketch stands alone, so its rows are marked as if they had no group.
-        mark = fingerprint(batch, "" if task.periods else group)
-        return Tally({group: made}, {(group, batch.source): mark}), batch.done
+        return Tally({group: made}, marks), batch.done
 
     tally = Tally()
     jobs = _by_group(_gathered(kept(), GROUPED_BATCHES if task.by or task.periods else 1), task)
@@ -132,38 +136,45 @@ def screened(
     return batch.take(~unused) if unused.any() else batch, len(batch), int(dropped.sum())
 
 
-def _gathered(batches: Iterable[Batch], factor: int) -> Iterator[Batch]:
-    """Join small batches of one input, since each batch costs a little whatever its size."""
-    held: list[Batch] = []
+def _gathered(batches: Iterable[Batch], factor: int) -> Iterator[list[Batch]]:
+    """Runs of small batches, to be summed at once, since each sum costs a little at any size."""
+    run: list[Batch] = []
     rows = 0
     for batch in batches:
-        if held and held[0].source != batch.source:
-            yield join(held)
-            held, rows = [], 0
-        held.append(batch)
+        run.append(batch)
         rows += len(batch)
         if 2 * rows >= factor * batch_rows(batch.width):
-            yield join(held)
-            held, rows = [], 0
-    if held:
-        yield join(held)
+            yield run
+            run, rows = [], 0
+    if run:
+        yield run
 
 
-def _by_group(batches: Iterable[Batch], task: Task) -> Iterator[tuple[str, Batch]]:
+def _by_group(runs: Iterable[list[Batch]], task: Task) -> Iterator[tuple[str, list[Batch]]]:
+    """Each group's rows in each run, still apart by their input, which the ledger records."""
     seen: set[str] = set()
-    for batch in batches:
-        if (groups := task.periods(batch) if task.periods else batch.groups) is None:
-            yield "", batch
-            continue
-        groups = groups.used()
-        ends = np.cumsum(np.bincount(groups.codes + 1))[:-1]
-        members = np.split(groups.codes.argsort(kind="stable"), ends)
-        parts = [
-            (name, rows)
-            for name, rows in zip([MISSING_GROUP, *groups.levels], members, strict=True)
-            if len(rows) and (task.groups is None or name in task.groups)
-        ]
-        seen.update(name for name, _ in parts)
-        task.plan.check_groups(len(seen), task.periods.column if task.periods else task.by)
-        for name, rows in parts:
-            yield name, batch.take(rows)
+    for run in runs:
+        parts = defaultdict[str, list[Batch]](list)
+        for _, of_one_input in groupby(run, lambda batch: batch.source):
+            batch = join(list(of_one_input))
+            if (groups := task.periods(batch) if task.periods else batch.groups) is None:
+                parts[""].append(batch)
+                continue
+            members = _members(groups, task.groups)
+            seen.update(name for name, _ in members)
+            task.plan.check_groups(len(seen), task.periods.column if task.periods else task.by)
+            for name, rows in members:
+                parts[name].append(batch.take(rows))
+        yield from parts.items()
+
+
+def _members(groups: Coded, wanted: frozenset[str] | None) -> list[tuple[str, Array]]:
+    """The indices of each group's rows. A level that is spelled like MISSING_GROUP joins it."""
+    groups = groups.used()
+    ends = np.cumsum(np.bincount(groups.codes + 1))[:-1]
+    members = np.split(groups.codes.argsort(kind="stable"), ends)
+    return [
+        (name, rows)
+        for name, rows in zip([MISSING_GROUP, *groups.levels], members, strict=True)
+        if len(rows) and (wanted is None or name in wanted)
+    ]

@@ -85,14 +85,7 @@ class _Head:
 
     def __init__(self, text: str, delimiter: str, options: ReadOptions, where: str) -> None:
         self.delimiter, self.options, self.where = delimiter, options, where
-        self.rows: list[Row] = []
-        for row in split_rows(standard(text, delimiter), delimiter):
-            if delimiter != " ":
-                check_width(len(row.cells) - 1, where)
-            if "".join(row.cells).strip():
-                self.rows.append(row)
-            if len(self.rows) > min(HEAD_LINES, max(JUDGED_ROWS, HEAD_CELLS // len(row.cells))):
-                break
+        self.rows = _first_rows(standard(text, delimiter), delimiter, where)
         plain = [row for row in self.rows if not row.is_comment]
         numeric = [row for row in plain if any(map(is_number, row.cells))]
         widths = Counter(len(row.cells) for row in numeric or plain)
@@ -214,6 +207,25 @@ class _Head:
             return False
         later = [other for other in self.body if other.line > row.line]
         return 2 * sum(bool(_YEAR.fullmatch(n)) for r in later for n in r.numbers) < len(later)
+
+
+def _first_rows(text: str, delimiter: str, where: str) -> list[Row]:
+    """The rows that hold something, as far as they can tell more about the layout.
+
+    Where every line has as many delimiters, a few full rows of numbers tell all there is.
+    """
+    is_even = len({line.count(delimiter) for line in text.split("\n") if line}) == 1
+    rows, full = list[Row](), 0
+    for row in split_rows(text, delimiter):
+        if delimiter != " ":
+            check_width(len(row.cells) - 1, where)
+        if "".join(row.cells).strip():
+            rows.append(row)
+        full += is_even and bool(row.cells[-1].strip()) and any(map(is_number, row.cells))
+        most = min(HEAD_LINES, max(JUDGED_ROWS, HEAD_CELLS // len(row.cells)))
+        if len(rows) > most or full > JUDGED_ROWS:
+            break
+    return rows
 
 
 def _names(header: Row, delimiter: str) -> list[str]:

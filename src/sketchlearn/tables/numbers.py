@@ -55,7 +55,7 @@ _WITH_COMMA = _pattern(",", r"[1-9][0-9]{0,2}(\.[0-9]{3})+")
 _EITHER = re.compile(f"{_WITH_POINT}|{_WITH_COMMA}")
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _ONLY_POINT = re.compile(r" *-?(?![1-9][0-9]{0,2}\.[0-9]{3} *$)[0-9]*\.[0-9]+([eE][+-]?[0-9]+)? *")
-_MAY_BE_NUMBER = re.compile("[0-9]|true|false|inf")
+_MAY_BE_NUMBER = re.compile("^[^a-df-z]+$|true|false|inf")  # the only other letter is an e
 
 
 def is_missing(cell: str) -> bool:

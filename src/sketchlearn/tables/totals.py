@@ -48,10 +48,11 @@ def footnote_line(chunk: str, delimiter: str, width: int) -> int | None:
 
 def summary_rows(chunk: str, delimiter: str) -> list[Row]:
     """The closing rows that may sum up the rest: called Total or the like, or with no label."""
-    rows = list(itertools.islice(_last_rows(chunk, delimiter), SUMMARY_ROWS))
-    foot = list(itertools.takewhile(lambda row: any(map(_SUMMARY.fullmatch, row.cells)), rows))
+    closing, again = itertools.tee(itertools.islice(_last_rows(chunk, delimiter), SUMMARY_ROWS))
+    foot = list(itertools.takewhile(lambda row: any(map(_SUMMARY.fullmatch, row.cells)), closing))
     if not foot:
-        return rows[:1] if len(rows) > 2 and not rows[0].cells[0].strip() else []
+        last = next(again, None)
+        return [last] if last and not last.cells[0].strip() and len(list(again)) >= 2 else []
     labels = {cell for row in foot for cell in row.cells if is_total_label(cell)}
     above = split_rows(first_lines(chunk, foot[-1].line - 1), delimiter)
     is_level = any(labels.intersection(row.cells) for row in above)  # as in a long table
