@@ -62,7 +62,7 @@ def test_kmeans_prints_and_writes_centres(cli):
 
 @pytest.mark.parametrize("kind", ["kmeans", "gmm"])
 def test_a_range_of_k_suggests_the_true_one(cli, kind):
-    result = cli.json(f"fit {kind} s -k 2..5")
+    result = cli.json(f"fit {kind} t.csv -k 2..5")
     assert result["k"] == 3 and [choice["k"] for choice in result["choices"]] == [2, 3, 4, 5]
 
 

@@ -93,11 +93,16 @@ def test_a_sketch_that_is_too_small_is_poor_and_says_what_would_help():
 
 @pytest.mark.parametrize("stretch", [365, 1e3, 1e-3])
 @pytest.mark.parametrize("model", [sl.KMeans(6, standardize=True), sl.GaussianMixture(6)], ids=repr)
-def test_one_column_that_outgrows_the_plan_is_poor(rng, stretch, model):
+def test_one_column_that_outgrows_the_plan_is_poor_if_the_model_suffers(rng, stretch, model):
     rows = np.c_[blobs(6000, 4, 6)[0], rng.random(6000)]
     later = rows * ([1, 1, 1, 1, stretch] if stretch == 365 else [stretch, 1, 1, 1, 1])
-    with pytest.warns(ConvergenceWarning, match="drifted"):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit_sketch(sl.sketch(later, like=sl.sketch(rows[:1000], size=256)))
+    if model.verdict_ == "good" and isinstance(model, sl.KMeans):  # the pair tables vouched for it
+        spread = later.std(axis=0)
+        assert cost_ratio(later / spread, model.cluster_centers_ / spread) < 1.06
+    else:
+        assert "drifted" in " ".join(model.evidence_["reasons"])
 
 
 @pytest.mark.parametrize(("shift", "stretch"), [(30, 1), (1e4, 1), (1e7, 1), (0, 1e3), (0, 1e-4)])

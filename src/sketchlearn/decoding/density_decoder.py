@@ -23,12 +23,6 @@ COARSE = 0.3  # coarser features get no further emphasis, or they would swamp th
 SHAPING = (1, 4)  # features in this range fix the components' widths
 SHAPING_SHARE = 0.4  # with fewer of those, a noisy sketch cannot resist the full entropy reward
 
-# A heavy, tight component is usually one repeated row, blurred by its neighbours.
-SPIKE_SIZE, SPIKE_WEIGHT = 0.01, 0.02  # the most spread and the least weight of such a spike
-MOSTLY_SPIKES = 0.9  # with more weight in spikes, the table is a few points, with no neighbours
-HALO_SHARE = 0.1  # of a spike's weight, given to its neighbours
-POINT_SCALE, HALO_SCALE = 0.05, 4  # start the two far enough apart that they do not merge again
-
 # A component is an outlier if it is far beyond the bulk and its signal is within the noise.
 BULK = 0.9  # of the weight
 FAR = 4  # times the bulk's squared radius
@@ -60,9 +54,7 @@ def decode(
     if count == 1 or (centred.phase_spread * centred.usable).max() < UNINFORMATIVE:
         return Atoms(np.ones(1), np.zeros((1, width)), np.sqrt(centred.variances)[None])
     misfit = misfit_of(centred)
-    if centred.noise:  # noise raises the misfit, and with it the entropy reward
-        shaping = (centred.phase_spread > SHAPING[0]) & (centred.phase_spread < SHAPING[1])
-        entropy *= min(np.mean(shaping) / SHAPING_SHARE, 1) ** 2
+    entropy *= _entropy_factor(centred)
     first, spread = min(count, FIRST), np.sqrt(centred.variances / 2)
     means = rng.normal(size=(first, width)) * spread
     atoms = refine(
@@ -74,8 +66,7 @@ def decode(
             atoms = atoms.full()
         atoms = refine(misfit, atoms, GROWTH_STEPS, entropy=entropy)
     atoms = atoms.full() if width <= FULL_WIDTH else atoms
-    for turn in range(rounds):
-        atoms = _with_spikes_separated(atoms) if turn == 1 and not centred.noise else atoms
+    for _ in range(rounds):
         atoms = refine(misfit, atoms, ROUND_STEPS, entropy=entropy)
     if centred.noise:
         atoms = _without_outliers(atoms, centred)
@@ -97,19 +88,16 @@ def misfit_of(centred: CentredSketch) -> Misfit:
     )
 
 
-def _with_spikes_separated(atoms: Atoms) -> Atoms:
-    """Replace each spike by a point and a wider halo. Splitting skips it for being narrow."""
-    sizes = np.linalg.norm(atoms.roots.reshape(len(atoms), -1), axis=1)
-    spikes = (sizes < SPIKE_SIZE) & (atoms.weights > SPIKE_WEIGHT)
-    if not spikes.any() or atoms.weights[spikes].sum() > MOSTLY_SPIKES:
-        return atoms
-    spike = atoms[spikes]
-    point = Atoms((1 - HALO_SHARE) * spike.weights, spike.means, POINT_SCALE * spike.roots)
-    return (
-        atoms[~spikes]
-        + point
-        + Atoms(HALO_SHARE * spike.weights, spike.means, HALO_SCALE * spike.roots)
-    )
+def _entropy_factor(centred: CentredSketch) -> float:
+    """Lower the reward for wide components where it would inflate them.
+
+    The reward is in proportion to the misfit, which privacy noise keeps high. Loose bounds then
+    leave too few features at the scale of the components to resist it.
+    """
+    if not centred.noise:
+        return 1.0
+    shaping = (centred.phase_spread > SHAPING[0]) & (centred.phase_spread < SHAPING[1])
+    return min(float(np.mean(shaping)) / SHAPING_SHARE, 1) ** 2
 
 
 def _without_outliers(atoms: Atoms, centred: CentredSketch) -> Atoms:
