@@ -88,7 +88,7 @@ class Trial:
                 ratio = peer.inertia_ / len(scores) / cost(self.rows, model.centers, self.scale)
                 yield "K-means", f"{kind}, K = {count}", ratio, model.verdict
             model = decoding.mixture(6, "full")
-            own = np.log(self.scale).sum() - model.strangeness(self.rows).mean()
+            own = np.log(self.scale).sum() - model.anomaly_score(self.rows).mean()
             yield "Mixture", kind, (own - one) / (em - one), model.verdict
 
     def mixed_clusters(self):

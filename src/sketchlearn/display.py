@@ -5,6 +5,9 @@ from html import escape
 
 from sketchlearn.errors import counted, listing
 
+MOST_NAMES = 20  # of columns, on one line
+MOST_NOTES = 5  # so that a table of many files does not flood the terminal
+
 
 def number(value: float, spread: float = 0.0) -> str:
     """Four significant digits, or as many more as it takes to show differences of `spread`."""
@@ -35,14 +38,23 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{line(header, "th")}{body}</table>'
 
 
+def by_reason(left_out: Mapping[str, str], most_names: int = MOST_NAMES) -> list[str]:
+    """Each reason why columns were left out, with their names, as in "(free text): a, b"."""
+    names: dict[str, list[str]] = {}
+    for name, reason in left_out.items():
+        names.setdefault(reason, []).append(name)
+    return [f"({reason}): {listing(own, most_names)}" for reason, own in names.items()]
+
+
+def first_notes(notes: Sequence[str]) -> list[str]:
+    """The first few, and how many more there are."""
+    more = len(notes[MOST_NOTES:])
+    return [*notes[:MOST_NOTES], *[f"and {more:,} more notes like these"] * bool(more)]
+
+
 def omission_lines(left_out: Mapping[str, str], dropped_rows: int, most_names: int) -> list[str]:
     """A line for each reason why columns were left out, and one for any dropped rows."""
-    by_reason: dict[str, list[str]] = {}
-    for name, reason in left_out.items():
-        by_reason.setdefault(reason, []).append(name)
-    lines = [
-        f"Left out ({reason}): {listing(names, most_names)}" for reason, names in by_reason.items()
-    ]
+    lines = [f"Left out {text}" for text in by_reason(left_out, most_names)]
     if dropped_rows:
         lines.append(f"Dropped for a missing value: {counted(dropped_rows, 'row')}")
     return lines

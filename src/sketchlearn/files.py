@@ -5,11 +5,13 @@ file a name from the start. A killed process would then leave a partial file beh
 would be readable only by its owner whatever the umask.
 """
 
+import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
@@ -89,3 +91,11 @@ def _unnamed_file(folder: Path) -> BinaryIO | None:
         return os.fdopen(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
     except OSError:  # not every file system has them
         return None
+
+
+def write_json(path: PathLike, fields: Mapping[str, object], ensure_ascii: bool = True) -> None:
+    """One entry to a line, so that a person can read the file, and long lists do not fill it."""
+    text = partial(json.dumps, ensure_ascii=ensure_ascii)
+    lines = (f"  {text(key)}: {text(value)}" for key, value in fields.items())
+    with replacing(path) as file:
+        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())

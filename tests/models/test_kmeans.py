@@ -15,6 +15,19 @@ def centres(rows, count, size=512, **options):
     return model.cluster_centers_
 
 
+def test_threads_do_not_change_a_fit():
+    sketch = sl.sketch(blobs()[0], size=256)
+    one, three = (sl.KMeans(5, n_jobs=count).fit_sketch(sketch) for count in (1, 3))
+    assert (one.cluster_centers_ == three.cluster_centers_).all()
+
+
+def test_one_job_starts_no_thread(monkeypatch, cli):
+    sl.sketch(blobs()[0], size=256).save("s")
+    monkeypatch.setattr("sketchlearn.threads.ThreadPoolExecutor", None)
+    assert sl.KMeans(4, n_jobs=1).fit_sketch("s").verdict_ == "good"
+    assert cli.json("fit kmeans s -k 4 --threads 1")["verdict"] == "good"
+
+
 def test_real_flights_raw_and_standardised_from_one_default_sketch():
     sketch = sl.sketch(FLIGHTS)
     rows = pd.read_csv(FLIGHTS)[sketch.columns]

@@ -83,7 +83,7 @@ def test_a_date_that_has_outrun_its_bins_is_poor():
         )
 
 
-def test_the_command_shows_telling_levels_and_predicts_from_its_file(cli, sketch):
+def test_the_command_shows_distinctive_levels_and_predicts_from_its_file(cli, sketch):
     sketch.save("s"), TABLE.to_csv("t.csv", index=False)
     assert "plan = gold" in cli("fit kmeans s -k 3 --standardize --exclude age")
     cli("fit kmeans s -k 4 --standardize --columns age,plan,joined -o m")

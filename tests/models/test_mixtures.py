@@ -37,7 +37,7 @@ def test_the_density_of_a_row_with_gaps_is_the_marginal_one(rng, diagonal):
         assert found == pytest.approx(np.log(mixture.weights) + (logs or 0))
 
 
-def test_gaps_leave_the_mean_strangeness_as_it_was(rng):
+def test_gaps_leave_the_mean_anomaly_score_as_it_was(rng):
     mixture = random_mixture(rng, 1, 3)
     mixture = Gaussians(mixture.weights, mixture.means, 1e6 * mixture.covariances)
     entropy = multivariate_normal(cov=mixture.covariances[0]).entropy()

@@ -47,7 +47,7 @@ def test_probabilities_are_the_true_ones_with_categories_dates_and_gaps(way, tmp
     loaded, vectors = load_model(tmp_path / "m"), model._vectors(TEST)
     assert loaded.probabilities(vectors) == pytest.approx(found)
     odd = model._vectors(TEST.assign(town="nowhere"))
-    assert (loaded.strangeness(odd) > loaded.strangeness(vectors)).all()
+    assert (loaded.anomaly_score(odd) > loaded.anomaly_score(vectors)).all()
 
 
 @pytest.mark.parametrize("gaps", [False, True])

@@ -17,7 +17,8 @@ import sketchlearn as sl
 from sketchlearn.errors import InputError
 from sketchlearn.numerics.fourier import LEVELS
 from sketchlearn.privacy.plan import PrivatePlan
-from sketchlearn.tables.table import Choice, Table, level_names
+from sketchlearn.tables.beside import level_names
+from sketchlearn.tables.table import Choice, Table
 
 CODES = [12345678901, 12345678902]
 ROWS = [[k / 8, k, CODES[k % 2]] for k in range(6)]

@@ -117,6 +117,18 @@ def test_threads_do_not_change_the_result(rng):
     assert (one.values == three.values).all()
 
 
+@pytest.mark.parametrize("by", [None, "kind"])
+def test_small_files_that_are_summed_together_can_each_be_taken_out(by):
+    table = frame(ROWS).assign(kind=np.resize(["u", "(missing)", None], len(ROWS)))
+    paths = [f"{number}.csv" for number in range(7)]
+    for number, path in enumerate(paths):
+        table[number::7].to_csv(path, index=False)
+    total = sl.sketch(paths, size=64, by=by)
+    rest = total - sl.sketch(paths[3], like=total, by=by)
+    assert total.n_rows == len(table)
+    assert_same_sketch(rest, sl.sketch(table[table.index % 7 != 3], like=total, by=by))
+
+
 def test_weights_equal_repetition(whole, rng):
     weights = rng.integers(0, 4, len(ROWS))
     weighted = sl.sketch(ROWS, sample_weight=weights, like=whole)

@@ -15,9 +15,10 @@ import pytest
 
 from sketchlearn.errors import InputError
 from sketchlearn.tables import chunks, sampling
+from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.dates import date_text
 from sketchlearn.tables.schema import Column, Schema
-from sketchlearn.tables.table import Choice, ReadOptions, Table, level_names
+from sketchlearn.tables.table import Choice, ReadOptions, Table
 from sketchlearn.tables.writer import record_batch
 
 

@@ -239,3 +239,10 @@ def test_any_text_is_read_or_refused_cleanly(pieces):
         assert all(batch.width == len(table.schema) for batch in table.batches())
     except sl.InputError as error:
         assert "t.csv" in str(error)
+
+
+def test_a_long_list_of_settings_above_the_table_is_not_taken_for_it():
+    settings = "".join(f"setting {number},{number}\n" for number in range(20))
+    rows = [[number + 0.5, 7, 8] for number in range(60)]
+    text = f"name,value\n{settings}\np,q,r\n" + "".join(f"{p},{q},{r}\n" for p, q, r in rows)
+    assert read(text) == (["p", "q", "r"], rows)

@@ -1,6 +1,5 @@
 """`sketchlearn bounds`: a bounds file to fill in."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,7 @@ def bounds(data: tuple[str, ...], output: str, as_json: bool, **layout: Any) -> 
     No value of the table goes into it. Fill it in from public knowledge, and remove the columns
     that you do not want. A text file has no types, so give each column a range or its levels.
     """
-    from sketchlearn.files import check_output, replacing
+    from sketchlearn.files import check_output, write_json
     from sketchlearn.tables.table import ReadOptions, typed_columns
 
     if Path(output).exists():
@@ -41,12 +40,7 @@ def bounds(data: tuple[str, ...], output: str, as_json: bool, **layout: Any) -> 
     forms = typed_columns(data, ReadOptions(**layout))
     by_form = _BY_FORM | {"text": {"levels": []}, "unknown": {"range": _BLANK, "levels": []}}
     template = {name: by_form[form] for name, form in forms.items() if form in by_form}
-    lines = (
-        f"  {json.dumps(name, ensure_ascii=False)}: {json.dumps(entry)}"
-        for name, entry in template.items()
-    )
-    with replacing(output) as file:
-        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    write_json(output, template, ensure_ascii=False)
     line = (
         f"{output}: {counted(len(template), 'column')}. Fill in each from public knowledge, never "
         "from the rows, and remove identifiers and free text."

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,6 +15,7 @@ from sketchlearn.errors import InputError, listing
 if TYPE_CHECKING:
     import numpy as np
 
+    from sketchlearn.decoding.subset import Subset
     from sketchlearn.models.decoders import Decoding
     from sketchlearn.models.model import Model
     from sketchlearn.models.verdict import Verdict
@@ -40,6 +41,8 @@ _common = options.together(
     options.as_json,
     source.arguments,
 )
+# The other options are those of `sketchlearn sketch`, and say how a table is to be read.
+_OF_A_FIT = {"paths", "output", "columns", "exclude", "group", "seed", "force", "as_json"}
 _clusters = click.option(
     "-k",
     "counts",
@@ -57,52 +60,58 @@ _decoder = click.option(
 _standardize = click.option("--standardize", is_flag=True, help="Work in z-scores.")
 
 
+@dataclass(frozen=True)
 class Job:
     """What every fit shares: some columns of a sketch in, and a model out if its verdict allows."""
 
-    def __init__(
-        self,
+    sketch: "Sketch"
+    subset: "Subset"
+    target: str | None
+    rng: "np.random.Generator"
+    output: str | None
+    force: bool
+    as_json: bool
+
+    @classmethod
+    def of(
+        cls,
+        given: dict[str, Any],
         *,
-        paths: Sequence[str],
-        output: str | None,
-        columns: list[str] | None,
-        exclude: list[str],
-        group: str | None,
-        seed: int,
-        force: bool,
-        as_json: bool,
         target: str | None = None,
         numbers_only: bool = True,
         groups_are_target: bool = False,
         clusters: int = 0,
         standardize: bool | None = None,
-        **reading: Any,
-    ) -> None:
+    ) -> "Job":
+        """`given` holds the options that every fit has. The rest says what this model needs."""
         from sketchlearn.decoding.subset import Subset, find_columns
         from sketchlearn.models.choosing import fitting_rng
         from sketchlearn.threads import at_most
 
-        click.get_current_context().with_resource(at_most(reading["threads"]))
-        given = source.Source(paths, reading)
-        if given.is_table:
+        click.get_current_context().with_resource(at_most(given["threads"]))
+        columns, exclude, output, seed = (
+            given[n] for n in ("columns", "exclude", "output", "seed")
+        )
+        data = source.Source(given["paths"], {n: v for n, v in given.items() if n not in _OF_A_FIT})
+        if data.is_table:
             # The columns are chosen as the table is read, so that the others cost nothing.
-            also = [target] if target and target != reading["by"] else []
+            also = [target] if target and target != given["by"] else []
             wanted = columns and list(dict.fromkeys([*columns, *also]))
-            sketch, exclude = given.sketch(output, wanted, exclude, seed, clusters, standardize), []
+            sketch, exclude = data.sketch(output, wanted, exclude, seed, clusters, standardize), []
         else:
-            sketch = given.load(output)
+            sketch = data.load(output)
             if not columns:
                 _note_identifiers(sketch)
-        self.sketch: Sketch = sketch if group is None else sketch.group(group)
-        if groups_are_target and target == self.sketch.by:
+        sketch = sketch if given["group"] is None else sketch.group(given["group"])
+        if groups_are_target and target == sketch.by:
             target = None
-        self.target = target and find_columns(self.sketch, [target])[0]
-        useless = [] if columns else [n for n in _useless_numbers(self.sketch) if n != self.target]
-        self.subset = Subset.of(self.sketch, columns, list({*exclude, *useless}), numbers_only)
-        if self.target and self.target not in self.subset.schema.names:
-            self.subset = self.subset.select([*self.subset.schema.names, self.target])
-        self.rng: np.random.Generator = fitting_rng(seed)
-        self.output, self.force, self.as_json = output, force, as_json
+        target = target and find_columns(sketch, [target])[0]
+        useless = [] if columns else [name for name in _useless_numbers(sketch) if name != target]
+        subset = Subset.of(sketch, columns, list({*exclude, *useless}), numbers_only)
+        if target and target not in subset.schema.names:
+            subset = subset.select([*subset.schema.names, target])
+        rng = fitting_rng(seed)
+        return cls(sketch, subset, target, rng, output, given["force"], given["as_json"])
 
     def finish(
         self, model: "Model", lines: Sequence[str], more: dict[str, Any] | None = None
@@ -121,7 +130,7 @@ class Job:
         """Fit each K to one decoding, and finish with the one that the table suggests."""
         from sketchlearn.models.choosing import choose_k
         from sketchlearn.models.kmeans import shortfall
-        from sketchlearn.models.segments import telling_levels
+        from sketchlearn.models.segments import distinctive_levels
         from sketchlearn.progress import progress_bar
 
         with progress_bar("Fitting") as advance:
@@ -131,13 +140,13 @@ class Job:
         model = found.model
         if message := shortfall(len(model.weights), found.count):
             say(f"note: {message}")
-        levels = telling_levels(self.sketch, model, len(model.weights), self.rng)
+        levels = distinctive_levels(self.sketch, model, len(model.weights), self.rng)
         lines = tables.clusters(self.sketch, model, model.weights, model.centers)
-        more: dict[str, Any] = {"telling_levels": [list(map(asdict, own)) for own in levels]}
+        more: dict[str, Any] = {"distinctive_levels": [list(map(asdict, own)) for own in levels]}
         if len(counts) > 1:
             lines = [*tables.choices(found.table(), found.best), "", *lines]
             more |= {"k": found.count, "choices": found.table()}
-        self.finish(model, [*lines, *tables.telling(levels)], more)
+        self.finish(model, [*lines, *tables.distinctive(levels)], more)
 
 
 def _note_identifiers(sketch: "Sketch") -> None:
@@ -178,7 +187,7 @@ def kmeans(counts: range, decoder: str, standardize: bool, **common: Any) -> Non
 
     The centres are in the table's units, with or without --standardize.
     """
-    job = Job(clusters=counts[-1], standardize=standardize, **common)
+    job = Job.of(common, clusters=counts[-1], standardize=standardize)
     job.cluster(counts, decoder, lambda decoding, count: decoding.kmeans(count, standardize))
 
 
@@ -199,7 +208,7 @@ def gmm(
     counts: range, decoder: str, covariance: str, reg_covar: float | None, **common: Any
 ) -> None:
     """A mixture of Gaussians. Missing cells are left out of the likelihood."""
-    job = Job(**common)
+    job = Job.of(common)
     job.cluster(counts, decoder, lambda decoding, k: decoding.mixture(k, covariance, reg_covar))
 
 
@@ -209,7 +218,7 @@ def gmm(
 @_common
 def pca(count: int | None, standardize: bool, **common: Any) -> None:
     """Principal components."""
-    job = Job(**common)
+    job = Job.of(common)
     from sketchlearn.models.pca import fit_pca
 
     model = fit_pca(job.subset, count, standardize, job.rng)
@@ -224,7 +233,7 @@ def pca(count: int | None, standardize: bool, **common: Any) -> None:
 @_common
 def classifier(target: str | None, count: int | None, **common: Any) -> None:
     """Predict a category, or a number with few values, from the other columns."""
-    job = Job(target=target, numbers_only=False, groups_are_target=True, **common)
+    job = Job.of(common, target=target, numbers_only=False, groups_are_target=True)
     from sketchlearn.models.classifier_fitting import fit_classifier
 
     model = fit_classifier(job.subset, job.target, count, job.rng)
@@ -238,7 +247,7 @@ def classifier(target: str | None, count: int | None, **common: Any) -> None:
 @_common
 def regression(target: str, kind: str, alpha: float, **common: Any) -> None:
     """Predict one column from the others."""
-    job = Job(target=target, numbers_only=kind != "additive", **common)
+    job = Job.of(common, target=target, numbers_only=kind != "additive")
     from sketchlearn.models.regression import fit_regression
 
     model = fit_regression(job.subset, str(job.target), kind, alpha, job.rng)

@@ -8,7 +8,7 @@ import click
 
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show, table
-from sketchlearn.display import number, omission_lines, shortened
+from sketchlearn.display import MOST_NAMES, MOST_NOTES, number, omission_lines, shortened
 from sketchlearn.errors import counted
 
 if TYPE_CHECKING:
@@ -82,9 +82,11 @@ def _share_text(column: "ColumnProfile", weight: float) -> str:
 def _private_row(column: "ContinuousProfile", shares: list[float]) -> list[str]:
     import numpy as np
 
+    from sketchlearn.tables.dates import DAY
+
     errors = column.errors
     assert errors is not None
-    days, unit = (86_400, " days") if column.kind == "date" else (1, "")
+    days, unit = (DAY, " days") if column.kind == "date" else (1, "")
     quantiles = column.quantiles(np.array(shares)) if shares else ()
     spread = [
         "" if np.isnan(value) else _barred(number(value, column.deviation), error)
@@ -166,13 +168,13 @@ def _profile(sketch: "Sketch") -> list[str]:
 
 
 def _remarks(sketch: "Sketch") -> list[str]:
-    lines = omission_lines(sketch.left_out, sketch.dropped_rows, most_names=20)
+    lines = omission_lines(sketch.left_out, sketch.dropped_rows, MOST_NAMES)
     if sketch.privacy:
         lines.append(
             f"Rows: {_barred(f'{sketch.n_rows:,}', _rows_error(sketch))}. Each ± is two standard "
             "errors of the privacy noise; min and max are the public bounds."
         )
-    return lines + [f"Note: {note}" for note in sketch.notes[-5:]]
+    return lines + [f"Note: {note}" for note in sketch.notes[-MOST_NOTES:]]
 
 
 @click.command()

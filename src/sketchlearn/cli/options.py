@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sketchlearn.cli.output import say
-from sketchlearn.errors import InputError, listing
+from sketchlearn.display import by_reason, first_notes
+from sketchlearn.errors import InputError
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch
@@ -130,14 +131,10 @@ def check_table_output(output: str, inputs: Any, as_json: bool) -> None:
 
 
 def tell_left_out(table: "Table") -> None:
-    reasons: dict[str, list[str]] = {}
-    for name, reason in table.left_out.items():
-        reasons.setdefault(reason, []).append(name)
-    for reason, left_out in reasons.items():
-        say(f"left out ({reason}): {listing(left_out, 20)}")
+    for text in by_reason(table.left_out):
+        say(f"left out {text}")
 
 
 def tell_notes(table: "Table") -> None:
-    notes = table.notes
-    for note in notes[:5] + ([f"and {len(notes) - 5:,} more like these"] if notes[5:] else []):
+    for note in first_notes(table.notes):
         say(f"note: {note}")

@@ -68,7 +68,7 @@ def predict(
         else:
             result, last = model.predict(rows), []
         first = [result] if result.ndim == 1 else list(result.T)
-        return first + ([model.strangeness(rows)] if scores else []) + last
+        return first + ([model.anomaly_score(rows)] if scores else []) + last
 
     counts = write_rows(table, model.inputs, apply, names, output, takes_gaps=model.takes_gaps)
     finish_rows(output, as_json, counts)

@@ -9,7 +9,7 @@ from sketchlearn.display import number, share, shortened
 if TYPE_CHECKING:
     from sketchlearn.arrays import Array
     from sketchlearn.models.model import Model
-    from sketchlearn.models.segments import TellingLevel
+    from sketchlearn.models.segments import DistinctiveLevel
     from sketchlearn.sketching.sketch import Sketch
 
 SHOWN_LEVELS = 3  # for each cluster
@@ -34,13 +34,13 @@ def clusters(sketch: "Sketch", model: "Model", weights: "Array", centres: "Array
     return lines
 
 
-def telling(levels: "list[list[TellingLevel]]") -> list[str]:
-    def words(one: "TellingLevel") -> str:
+def distinctive(levels: "list[list[DistinctiveLevel]]") -> list[str]:
+    def words(one: "DistinctiveLevel") -> str:
         level = "is missing" if one.level is None else f"= {shortened(one.level)}"
         return f"{one.column} {level} {one.share:.0%} ({one.overall:.0%})"
 
     rows = [[k, ", ".join(map(words, own[:SHOWN_LEVELS]))] for k, own in enumerate(levels) if own]
-    header = ["cluster", "telling levels: about their share of the cluster (and of the table)"]
+    header = ["cluster", "distinctive levels: about their share of the cluster (and of the table)"]
     return ["", *table(header, rows, words=True)] if rows else []
 
 

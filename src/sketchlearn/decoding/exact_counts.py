@@ -75,7 +75,7 @@ class ExactCounts:
             cells[order] = np.where(stays, old, new)
         return rows
 
-    def raked(self, rows: Array, weights: Array) -> Array:
+    def reweighted(self, rows: Array, weights: Array) -> Array:
         """Weights of the same total, under which the rows come nearer to the pair tables."""
         if self.pairs is None:
             return weights

@@ -114,7 +114,7 @@ class Space:
             if index == 0 or shell.index == 0 or piles_only:
                 low, high = np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high)
                 rows[own] = np.clip(mapped[own], low, high)
-        weights = self.counts.raked(rows, points.weights)
+        weights = self.counts.reweighted(rows, points.weights)
         return self._points(self.coordinates.from_rows(rows), weights, points.shells, points.middle)
 
     def misfit(self, points: Points) -> float:

@@ -29,7 +29,7 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
     encoder, grid, (total, width) = plan.encoder, plan.grid, array.shape
     assert encoder is not None
     kernel: Any = encoder.features.cuda_summer()
-    encoding = cuda.to_device(np.array([encoder.centre, encoder.scale, kernel.host.reach]))
+    encoding = cuda.to_device(np.array([encoder.centre, encoder.scale, kernel.host.phase_rates]))
     bounds = cuda.to_device(np.array([min(encoder.inner_radius, 1e50), kernel.limit]))
     salt, stream = np.float64(1).view(np.uint64) ^ np.uint64(group_salt("")), cuda.stream()
     tally = Tally()

@@ -8,10 +8,10 @@ from sketchlearn import limits
 from sketchlearn.errors import InputError, listing
 from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.names import as_names, matching
 from sketchlearn.tables.partitions import is_dask
 from sketchlearn.tables.schema import Column, Schema
-from sketchlearn.tables.table import level_names
 
 if TYPE_CHECKING:
     from sketchlearn.execution.request import Request

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from sketchlearn import limits
 from sketchlearn.arrays import Seed, on_gpu
+from sketchlearn.display import by_reason, first_notes
 from sketchlearn.errors import InputError, InputWarning, counted, listing, need
 from sketchlearn.execution.dask import connected
 from sketchlearn.execution.driver import Tally
@@ -32,8 +33,6 @@ from sketchlearn.tables.names import EXCLUDED, NOT_CHOSEN, as_names
 from sketchlearn.tables.schema import EMPTY, NEW, Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
 from sketchlearn.threads import thread_count
-
-SHOWN_NOTES = 5  # so that a table of many files does not flood the terminal
 
 
 @dataclass(frozen=True)
@@ -103,13 +102,8 @@ class Request:
             return made
 
     def by_period(self, on: str, every: Every) -> dict[str, PlainSketch]:
-        if (
-            self.by is not None
-            or self.epsilon is not None
-            or self.delta
-            or self.groups
-            or self.unit
-        ):
+        private = self.epsilon is not None or self.delta or self.groups or self.unit
+        if self.by is not None or private:
             raise InputError("sketches by period cannot also have groups, or be private")
         with self._scan() as scan:
             periods = Periods.of(scan.table.schema, on, every)
@@ -276,12 +270,13 @@ def _with_new_columns_named(shard: PlainSketch, first: Sketch) -> PlainSketch:
 
 def _left_out(result: PlainSketch, first: Sketch | None) -> Iterator[str]:
     """The columns that were left out, other than by the user's own choice."""
-    reasons: dict[str, list[str]] = {}
-    for name, reason in result.left_out.items():
-        known = first is not None and first.left_out.get(name) == reason != NEW
-        if reason not in (EXCLUDED, NOT_CHOSEN) and not known:
-            reasons.setdefault(reason, []).append(name)
-    return (f"left out ({reason}): {listing(names, 20)}" for reason, names in reasons.items())
+    known = {} if first is None else first.left_out
+    news = {
+        name: reason
+        for name, reason in result.left_out.items()
+        if reason not in (EXCLUDED, NOT_CHOSEN) and (reason == NEW or known.get(name) != reason)
+    }
+    return (f"left out {text}" for text in by_reason(news))
 
 
 def _cautions(result: PlainSketch) -> Iterator[str]:
@@ -293,9 +288,7 @@ def _cautions(result: PlainSketch) -> Iterator[str]:
         )
     if reading.dropped_rows:
         yield f"{counted(reading.dropped_rows, 'row')} dropped for missing or non-finite values"
-    yield from reading.notes[:SHOWN_NOTES]
-    if more := len(reading.notes[SHOWN_NOTES:]):
-        yield f"and {more:,} more notes like these"
+    yield from first_notes(reading.notes)
 
 
 def _warn(messages: Sequence[str]) -> None:

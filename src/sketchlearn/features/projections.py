@@ -116,7 +116,7 @@ class Dense(Projection):
         # too, so they get a kernel of their own.
         high = self.lengths * 2 ** (octaves - 1) > SAFE_PHASE
         single = FourierKernel(self._matrix, octaves)
-        usual_phase = np.linalg.norm(single.reach)  # of a row with every z-score at 1
+        usual_phase = np.linalg.norm(single.phase_rates)  # of a row with every z-score at 1
         if high.all() or not high.any() or 2 * usual_phase < SAFE_PHASE:
             return single
         kernels = [(own, FourierKernel(self._matrix[own], octaves)) for own in (~high, high)]

@@ -54,7 +54,7 @@ class AdditiveModel(Model):
         linear = rows[:, : len(self.slopes)] @ self.slopes + self.intercept
         return linear + np.ravel(summed_effects(self.terms, self.inputs, rows))
 
-    def strangeness(self, rows: Array) -> Array:
+    def anomaly_score(self, rows: Array) -> Array:
         return surprise(self.terms, self.inputs, rows)
 
     def fields(self) -> dict[str, Any]:

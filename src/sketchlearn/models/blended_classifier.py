@@ -46,11 +46,11 @@ class BlendedClassifier(Model):
     def predict(self, rows: Array) -> Array:
         return np.array(self.classes, object)[self.probabilities(rows).argmax(axis=1)]
 
-    def strangeness(self, rows: Array) -> Array:
+    def anomaly_score(self, rows: Array) -> Array:
         """From the shares of the row's bins, and its density if the model has mixtures."""
         total = surprise(self.terms, self.inputs, rows)
         if self.mixtures:
-            total += self.mixtures.strangeness(rows[:, : len(self.slopes)])
+            total += self.mixtures.anomaly_score(rows[:, : len(self.slopes)])
         return total
 
     def fields(self) -> dict[str, Any]:

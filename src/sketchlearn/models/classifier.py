@@ -47,7 +47,7 @@ class ClassifierModel(Model):
         """Rows × classes."""
         return _log_densities(self.mixtures, rows @ self.directions).T
 
-    def strangeness(self, rows: Array) -> Array:
+    def anomaly_score(self, rows: Array) -> Array:
         return -normalise((self.log_densities(rows) + np.log(self.priors)).T)[1]
 
     def predict(self, rows: Array) -> Array:

@@ -45,7 +45,7 @@ class ConditionalModel(Model):
     def predict(self, rows: Array) -> Array:
         return self.conditional_mean(rows @ self.directions)
 
-    def strangeness(self, rows: Array) -> Array:
+    def anomaly_score(self, rows: Array) -> Array:
         return -normalise(self._experts[0].log_joint(rows @ self.directions))[1]
 
     def conditional_mean(self, points: Array) -> Array:

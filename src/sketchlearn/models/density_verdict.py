@@ -239,5 +239,5 @@ def judge_density(density: Density, rng: np.random.Generator) -> Verdict:
     """A density is as good as the few clusters that can be found in its z-scores."""
     space = Space.of(density, np.sqrt(density.moments.variance))
     points = space.draw(2 * ROUGH, rng)
-    start = points.extend(points.columns.T[:0], min(TRIAL_CLUSTERS, density.moments.rows), rng)
+    start = points.seeds(min(TRIAL_CLUSTERS, density.moments.rows), rng)
     return judge_clusters(space, points, points.settle(start))

@@ -44,7 +44,7 @@ class KMeansModel(Model):
     def predict(self, rows: Array) -> Array:
         return self.nearest(rows)[0]
 
-    def strangeness(self, vectors: Array) -> Array:
+    def anomaly_score(self, vectors: Array) -> Array:
         """The distance to the nearest centre."""
         return np.sqrt(self.nearest(vectors)[1])
 
@@ -115,7 +115,7 @@ def _correction_matters(
 
     Where they would not, the density is left alone: correcting it adds noise, and takes time.
     """
-    centres = drawn.settle(drawn.extend(drawn.columns.T[:0], count, rng), 30)
+    centres = drawn.settle(drawn.seeds(count, rng), 30)
     before, after = drawn.cost(centres), corrected.cost(centres)
     moved = corrected.cost(corrected.settle(centres, 10))
     return after > (1 + WORTH_CORRECTING) * min(before, moved)
@@ -140,7 +140,7 @@ def with_explained(
         Cloud(rng.normal(size=(size, len(variances))) * np.sqrt(variances), np.full(size, 1 / size))
         for _ in range(2)
     )
-    centres = train.settle(train.extend(train.columns.T[:0], count, rng), 20)
+    centres = train.settle(train.seeds(count, rng), 20)
     total = test.cost(np.zeros((1, len(variances)))) + unseen
     baseline = max(1 - (test.cost(centres) + unseen) / (total or 1), 0)
     nothing = 1 - explained > (1 - NO_TIGHTER) * (1 - baseline)

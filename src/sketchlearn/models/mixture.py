@@ -72,7 +72,7 @@ class MixtureModel(Model):
     def probabilities(self, rows: Array) -> Array:
         return normalise(self.mixture.log_joint(rows))[0].T
 
-    def strangeness(self, vectors: Array) -> Array:
+    def anomaly_score(self, vectors: Array) -> Array:
         return self.mixture.surprise(vectors)
 
     @property
@@ -207,7 +207,7 @@ def best_mixture(
     points, weights = rough.columns.T, rough.weights
     most = STARTS * (3 if len(floor) <= 4 else 1)  # few columns: cheap starts, and sharper optima
     for _ in range(1 if count == 1 else int(np.clip(most * 16 / count, 1, most))):
-        labels = rough.labels(rough.settle(rough.extend(points[:0], count, rng)))
+        labels = rough.labels(rough.settle(rough.seeds(count, rng)))
         starts = [*starts, from_labels(points, weights, labels, kind, floor)]
     trials = [
         expectation_maximisation(

@@ -37,7 +37,7 @@ class Model(ABC):
     def predict(self, rows: Array) -> Array:
         """One value, or one row of outputs, for each of the vectors that `inputs` makes."""
 
-    def strangeness(self, vectors: Array) -> Array:
+    def anomaly_score(self, vectors: Array) -> Array:
         """A score for each vector, which is higher the less it is like the sketched rows."""
         raise InputError(
             f"a {self.kind} model does not know which rows are usual, so it gives no scores; "

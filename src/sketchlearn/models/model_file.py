@@ -8,7 +8,7 @@ import numpy as np
 
 from sketchlearn.archive import check_format, require
 from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike, replacing
+from sketchlearn.files import PathLike, write_json
 from sketchlearn.models.additive import AdditiveModel
 from sketchlearn.models.blended_classifier import BlendedClassifier
 from sketchlearn.models.classifier import ClassifierModel
@@ -52,9 +52,7 @@ def document(model: Model) -> dict[str, Any]:
 def save_model(model: Model, path: PathLike) -> None:
     fields = document(model)
     fields["checksum"] = _checksum(fields)
-    lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in fields.items())
-    with replacing(path) as file:
-        file.write(("{\n" + ",\n".join(lines) + "\n}\n").encode())
+    write_json(path, fields)
 
 
 def load_model(path: PathLike) -> Model:

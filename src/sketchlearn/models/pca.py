@@ -46,7 +46,7 @@ class PCAModel(Model):
     def predict(self, rows: Array) -> Array:
         return (rows - self.mean) / self.scale @ self.components.T
 
-    def strangeness(self, vectors: Array) -> Array:
+    def anomaly_score(self, vectors: Array) -> Array:
         """The squared Mahalanobis distance, with the variance that is left spread evenly."""
         scores, least = self.predict(vectors), LEAST_VARIANCE * (self.total_variance or 1)
         distances = scores**2 @ (1 / np.maximum(self.explained_variance, least))

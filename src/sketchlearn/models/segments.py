@@ -11,26 +11,26 @@ from sketchlearn.tables.batch import Batch
 from sketchlearn.threads import serial_blas
 
 EFFORT = Effort(components=256, steps=50, rows=40_000)  # enough for shares to a few points
-TELLING = 0.15  # how much commoner than in the table a level must be, as a share of the cluster
+LEAST_LEAD = 0.15  # how much commoner than in the table a level must be, as a share of the cluster
 FEWEST_ROWS = 100  # drawn in a cluster, for its shares to be more than noise
 
 
 @dataclass(frozen=True)
-class TellingLevel:
+class DistinctiveLevel:
     column: str
     level: str | None  # None for a missing cell
     share: float  # of the cluster
     overall: float  # of the table
 
 
-def telling_levels(
+def distinctive_levels(
     sketch: Sketch, model: Model, clusters: int, rng: np.random.Generator
-) -> list[list[TellingLevel]]:
-    """For each cluster, the most telling level of each category that has one, the best first."""
+) -> list[list[DistinctiveLevel]]:
+    """For each cluster, the most distinctive level of each category, if any, the best first."""
     profile, used = sketch.profile, model.inputs.schema
     others = [n for n in sketch.plan.schema.categories if n not in used.names]
     others = [n for n in others if n in profile.columns and profile.is_paired(n)]
-    found: list[list[TellingLevel]] = [[] for _ in range(clusters)]
+    found: list[list[DistinctiveLevel]] = [[] for _ in range(clusters)]
     if not (others or used.categories) or not all(map(profile.is_paired, used.names)):
         return found
     schema = sketch.plan.schema.select([*used.names, *others])
@@ -47,6 +47,6 @@ def telling_levels(
         for k in large:
             shares = table[k] / table[k].sum()
             best = int((shares - overall).argmax())
-            if shares[best] - overall[best] > TELLING:
-                found[k].append(TellingLevel(name, levels[best], shares[best], overall[best]))
+            if shares[best] - overall[best] > LEAST_LEAD:
+                found[k].append(DistinctiveLevel(name, levels[best], shares[best], overall[best]))
     return [sorted(levels, key=lambda one: one.overall - one.share) for levels in found]

@@ -9,6 +9,7 @@ FARTHEST = 1e100  # that an offset counts as, so that sums of squares never over
 FARTHEST_SINGLE = 1e15  # the same in float32, where it only decides the nearest anchor
 UNDERFLOW = 1e-36  # float32 scores that are closer than this cannot be told apart
 SCORES = 1 << 20  # rows × anchors in one matrix product, which bounds its memory
+FEWEST_ROWS = 256  # in that product, below which it is slow
 TILE = 8  # columns that are turned into rows together: one cache line of a row
 
 
@@ -23,6 +24,11 @@ def offsets(columns: Array, centre: Array, scale: Array) -> Array:
                 value = (columns[k, i] - centre[k]) * factors[k]
                 rows[i, k] = min(max(value, -FARTHEST), FARTHEST) if value == value else 0.0
     return rows
+
+
+def rows_at_once(anchors: int) -> int:
+    """How many rows to score against so many anchors in one matrix product."""
+    return max(SCORES // anchors, FEWEST_ROWS)
 
 
 class NearestAnchor:
@@ -41,7 +47,7 @@ class NearestAnchor:
         self._matrix = np.ascontiguousarray(np.c_[-self._anchors, lowered].T, np.float32)
 
     def __call__(self, rows: Array) -> Array:
-        step, labels = max(SCORES // len(self._anchors), 256), np.empty(len(rows), np.int64)
+        step, labels = rows_at_once(len(self._anchors)), np.empty(len(rows), np.int64)
         for start in range(0, len(rows), step):
             some, out = rows[start : start + step], labels[start : start + step]
             singles, lengths = _singles(some)

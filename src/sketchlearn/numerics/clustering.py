@@ -38,11 +38,14 @@ class Cloud:
     def settle(self, centres: Array, steps: int = 100, tolerance: float = 1e-4) -> Array:
         return lloyd(self.columns, self.weights, centres, steps, tolerance)
 
+    def seeds(self, count: int, rng: np.random.Generator) -> Array:
+        """Centres to start from, by greedy k-means++: `count`, or fewer if the points are."""
+        totals = np.cumsum(self.weights)
+        first = np.searchsorted(totals, (1 - rng.random(1)) * totals[-1])
+        return self.extend(self.columns.T[first], count, rng)
+
     def extend(self, centres: Array, count: int, rng: np.random.Generator) -> Array:
         """Add centres by greedy k-means++, up to `count` or until every point has its own."""
-        if not len(centres):
-            totals = np.cumsum(self.weights)
-            centres = self.columns.T[np.searchsorted(totals, (1 - rng.random(1)) * totals[-1])]
         uniforms = rng.random((max(count - len(centres), 0), 2 + int(np.log(count))))
         return add_centres(self.columns, self.weights, np.ascontiguousarray(centres), uniforms)
 
@@ -61,7 +64,7 @@ def cluster(rough: Cloud, fine: Cloud, count: int, rng: np.random.Generator) -> 
     effort = min(1.0, FULL_EFFORT / count)
 
     def started(own: np.random.Generator) -> Judged:
-        return judged(rough.settle(rough.extend(rough.columns.T[:0], count, own)))
+        return judged(rough.settle(rough.seeds(count, own)))
 
     def improved(centres: Array, own: np.random.Generator) -> list[Judged]:
         cost, trials = rough.cost(centres), []

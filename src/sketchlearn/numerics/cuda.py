@@ -108,7 +108,7 @@ class CudaKernel:
     def __init__(self, frequencies: Array, octaves: int) -> None:
         self.host = FourierKernel(frequencies, octaves)
         self.limit = far_limit(frequencies.shape[1])
-        turns = frequencies / TURN / np.where(self.host.reach > 0, self.host.reach, 1)
+        turns = frequencies / TURN / np.where(self.host.phase_rates > 0, self.host.phase_rates, 1)
         turns = np.pad(turns, ((0, -len(turns) % THREADS), (0, 0)))
         self.device = cuda.gpus[_device.get()]
         with self.device:
@@ -126,7 +126,7 @@ class CudaKernel:
         if len(own.buffer) < count * (width + 1):
             own.buffer = cuda.pinned_array(count * (width + 1), np.float32)
         staged = own.buffer[: count * (width + 1)].reshape(width + 1, count)
-        columns = rows.T * self.host.reach[:, None]
+        columns = rows.T * self.host.phase_rates[:, None]
         far = np.einsum("ij,ij->j", columns, columns) > self.limit
         single, unit = single_weights(weights)
         columns[:, far] = 0
@@ -137,7 +137,7 @@ class CudaKernel:
         return self.collect(sums, own.stream) * unit + rest
 
     def launch(self, columns: Any, weights: Any, stream: Any) -> Any:
-        """Start summing rows that are on the device: by column, and times `host.reach`."""
+        """Start summing rows that are on the device: by column, and times `host.phase_rates`."""
         octaves, across = self.host.octaves, self.turns.shape[1] // THREADS
         sums = cuda.to_device(np.zeros((octaves, 2, self.turns.shape[1])), stream=stream)
         down = max(1, min(BLOCKS // across, columns.shape[1] // (ROWS * FLUSH)))

@@ -80,8 +80,8 @@ def survey(
 ) -> None:
     """Keep the flags of the rows that are complete, in the inner shell and near enough for float32.
 
-    `encoding` holds each column's centre, scale and reach. `bounds` limits the z-scores and the
-    squared phase. The flagged rows go into `columns`, and their hashes into `mark`.
+    `encoding` holds each column's centre, scale and phase rate. `bounds` limits the z-scores and
+    the squared phase. The flagged rows go into `columns`, and their hashes into `mark`.
     """
     total = np.uint64(0)
     for i in range(cuda.grid(1), rows.shape[0], cuda.gridsize(1)):

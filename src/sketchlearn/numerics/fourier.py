@@ -31,6 +31,9 @@ STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 regis
 TILE = 192  # rows whose phases for one panel fit the L1 cache
 LEVELS = 2048  # so that squares, and the sums of a tile, are exact in float32
 SAFE_PHASE = 150.0  # radians, typical over the frequencies; past it float32 errs by nearly 1e-4
+# Phases are projected in float64 for a tile of rows at a time. They are at least so many, to be
+# worth a call, and at most so many, to bound their memory.
+FEW_PHASES, MOST_PHASES = 1 << 16, 1 << 20
 
 # Minimax polynomials on half a turn either way. They are weighted to be best where doubling
 # amplifies their error most, which keeps the fourth octave within 3e-5.
@@ -49,11 +52,13 @@ class FourierKernel:
         self.count, width = frequencies.shape
         self.frequencies, self.octaves, self.whole = frequencies, octaves, whole
         turns = np.pad(frequencies / (2 * np.pi), ((0, -self.count % PANEL), (0, 0)))
-        # A column's typical frequency, at the top octave. It tells which rows have large phases,
-        # and rescales the column so that float32 holds both factors, whatever their units.
+        # A column's phase rate is its typical frequency, at the top octave. It tells which rows
+        # have large phases, and rescales the column so that float32 holds both factors.
         typical = np.sqrt(np.mean(frequencies**2, axis=0))
-        self.reach = np.maximum(typical, np.abs(frequencies).max(axis=0) / 8) * 2 ** (octaves - 1)
-        scaled = turns / np.where(self.reach > 0, self.reach, 1)
+        self.phase_rates = np.maximum(typical, np.abs(frequencies).max(axis=0) / 8) * 2 ** (
+            octaves - 1
+        )
+        scaled = turns / np.where(self.phase_rates > 0, self.phase_rates, 1)
         self.panels = aligned(scaled.size).reshape(-1, width, PANEL)
         self.panels[:] = scaled.reshape(-1, PANEL, width).transpose(0, 2, 1)
 
@@ -61,7 +66,7 @@ class FourierKernel:
         columns = np.ascontiguousarray(rows.T, np.float64)
         weights, unit = single_weights(weights)
         sums = np.zeros((self.octaves, 2, len(self.panels) * PANEL))
-        far = _fused(columns, self.reach, weights, self.panels, sums, self.whole)
+        far = _fused(columns, self.phase_rates, weights, self.panels, sums, self.whole)
         add_exactly(lambda tile: columns[:, tile].T @ self.frequencies.T, far, weights, sums)
         return as_complex(sums, self.count) * unit
 
@@ -71,13 +76,11 @@ def add_exactly(
 ) -> None:
     """Add the rows at some indices, given a function from indices to phases in float64."""
     width = sums.shape[2]
-    step = max(min(TILE, (1 << 20) // width), 1)
+    step = max(FEW_PHASES // width, min(TILE, MOST_PHASES // width), 1)
     for start in range(0, len(rows), step):
-        tile = rows[start : start + step]
-        turns, phases = project(tile) / (2 * np.pi), np.zeros((len(tile), width), np.float32)
-        phases[:, : turns.shape[1]] = turns - np.rint(turns)
-        some = weights[tile] if len(weights) else weights
-        add_tile(phases.ravel(), len(tile), width, width, some, sums, 0)
+        some = rows[start : start + step]
+        radians = np.ascontiguousarray(project(some))
+        _add_radians(radians, weights[some] if len(weights) else weights, sums)
 
 
 def single_weights(weights: Array | None) -> tuple[Array, float]:
@@ -188,6 +191,21 @@ def add_tile(
 
 
 @compiled
+def _add_radians(radians: Array, weights: Array, sums: Array) -> None:
+    """Like `add_tile`, for float64 phases, rows × frequencies, that may be many turns long."""
+    width = sums.shape[2]
+    phases = aligned(min(TILE, len(radians)) * width)
+    for start in range(0, len(radians), TILE):
+        count = min(TILE, len(radians) - start)
+        for i in range(count):
+            row, out = radians[start + i], phases[i * width : (i + 1) * width]
+            for j in range(len(row)):
+                turns = row[j] * (0.5 / np.pi)
+                out[j] = turns - np.rint(turns)
+        add_tile(phases, count, width, width, weights[start:], sums, np.intp(0))
+
+
+@compiled
 def _add_levels(phases: Array, count: int, sums: Array, offset: int) -> None:
     """Like `add_tile`, in integers. The bound is checked on those, so no error can break it."""
     totals = np.empty(8 * LANES, np.float32)
@@ -240,7 +258,7 @@ def far_limit(width: int) -> float:
 
 @compiled
 def _fused(
-    columns: Array, reach: Array, weights: Array, panels: Array, sums: Array, whole: bool
+    columns: Array, phase_rates: Array, weights: Array, panels: Array, sums: Array, whole: bool
 ) -> Array:
     """Add the rows to the sums, and return those left out because they need float64 phases."""
     width, rows = columns.shape
@@ -254,7 +272,7 @@ def _fused(
         for k in range(width):
             column = columns[k, start:]
             for i in range(count):
-                squares[i] += (column[i] * reach[k]) ** 2
+                squares[i] += (column[i] * phase_rates[k]) ** 2
         near = np.intp(0)
         for i in range(count):
             if squares[i] > limit:
@@ -262,7 +280,7 @@ def _fused(
                 continue
             place = near // STRIP * STRIP * width + near % STRIP
             for k in range(width):
-                tile[np.uintp(place + k * STRIP)] = columns[k, np.uintp(start + i)] * reach[k]
+                tile[np.uintp(place + k * STRIP)] = columns[k, np.uintp(start + i)] * phase_rates[k]
             tile_weights[near] = weights[start + i] if len(weights) else 1
             near += 1
         for index in range(len(panels) if near else 0):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sketchlearn.arrays import Array
-from sketchlearn.numerics.jit import compiled_sums
+from sketchlearn.numerics.jit import compiled_sums, inlined
 from sketchlearn.numerics.misfit import Terms, mixture_misfit
 
 SOFTENING = 1e-8  # added inside a log-determinant, which keeps it finite
@@ -24,31 +24,37 @@ class Start(NamedTuple):
     normalised: bool  # whether the weights must sum to 1
 
 
+@inlined
+def _add_products(preconditioners: Array, blocks: Array, out: Array, transposed: bool) -> None:
+    """Add each preconditioner, or its transpose, times its block. Roots stay lower triangular."""
+    (count, width, depth), diagonal = blocks.shape, preconditioners.shape[2] == 1
+    for k in range(count):
+        for i in range(width):
+            for j in range(i if diagonal else 0, i + 1):
+                factor = preconditioners[k, i, np.uintp(0 if diagonal else j)]
+                source, target = np.uintp(i if transposed else j), np.uintp(j if transposed else i)
+                for c in range(min(depth, j + 2)):
+                    out[k, target, c] += factor * blocks[k, source, c]
+
+
 @compiled_sums
 def moved(start: Start, x: Array) -> tuple[Array, Array]:
     """The weights and the blocks that `x` stands for."""
-    count, width, depth = start.blocks.shape
+    count = len(start.blocks)
     weights, total = np.empty(count), 0.0
     for k in range(count):
         total += x[k] ** 2
     for k in range(count):
         weights[k] = x[k] ** 2 / (total if start.normalised else 1.0)
-    blocks, steps = start.blocks.copy(), x[count:].reshape(start.blocks.shape)
-    diagonal = start.preconditioners.shape[2] == 1
-    for k in range(count):
-        block, step, preconditioner = blocks[k], steps[k], start.preconditioners[k]
-        for i in range(width):
-            for j in range(i if diagonal else 0, i + 1):
-                factor, row = preconditioner[i, 0 if diagonal else j], np.uintp(j)
-                for c in range(min(depth, j + 2)):
-                    block[i, c] += factor * step[row, c]
+    blocks = start.blocks.copy()
+    _add_products(start.preconditioners, x[count:].reshape(blocks.shape), blocks, False)
     return weights, blocks
 
 
 @compiled_sums
 def objective(terms: Terms, start: Start, x: Array) -> tuple[float, Array]:
     """The misfit less the rewards, and its gradient in `x`."""
-    count, width, depth = start.blocks.shape
+    count, width, _ = start.blocks.shape
     weights, blocks = moved(start, x)
     value, by_weights, by_blocks, _ = mixture_misfit(terms, weights, blocks)
     for k in range(len(start.rewards)):
@@ -64,13 +70,5 @@ def objective(terms: Terms, start: Start, x: Array) -> tuple[float, Array]:
     for k in range(count):
         slope = (by_weights[k] - mean_slope) / total if start.normalised else by_weights[k]
         gradient[k] = 2 * x[k] * slope
-    by_steps = gradient[count:].reshape(blocks.shape)
-    diagonal = start.preconditioners.shape[2] == 1
-    for k in range(count):
-        by_block, by_step, preconditioner = by_blocks[k], by_steps[k], start.preconditioners[k]
-        for i in range(width):
-            for j in range(i if diagonal else 0, i + 1):
-                factor, row = preconditioner[i, 0 if diagonal else j], np.uintp(j)
-                for c in range(min(depth, j + 2)):
-                    by_step[row, c] += factor * by_block[i, c]
+    _add_products(start.preconditioners, by_blocks, gradient[count:].reshape(blocks.shape), True)
     return value, gradient

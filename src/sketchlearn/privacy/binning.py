@@ -11,20 +11,20 @@ from sketchlearn.summaries.pairs import Binning
 from sketchlearn.tables.schema import Schema
 
 EXACT_CELLS, ALL_GROUPS_CELLS = 1 << 22, 1 << 25  # of the exact tables that a pass holds
-FEWEST_RUNS = 8  # of cells in a column; if not even these fit in memory, no pair tables are kept
+FEWEST_RUNS = 8  # of buckets in a column; if not even these fit in memory, no pair tables are kept
 CELL_SIGNAL = 6.0  # deviations of noise that an average cell of two numbers' table should hold
 LEAST_SIGNAL = 2.5  # deviations of noise that a level needs for a bin of its own
 FEWEST_BINS, MOST_BINS = 3, 32  # for a number, whatever the noise would allow
 MOST_LEVELS = 126  # of a category; with a bin for the other levels and one for missing, 128
 ALL_BINS = 1024  # over all the columns, since a decoder's work grows as their square
-# Of cells in a column, to start from; it is lowered until the tables fit in memory.
+# Of buckets in a column, to start from; it is lowered until the tables fit in memory.
 MOST_RUNS = 1024
 
 
-def cell_runs(schema: Schema, domains: Domains, groups: int) -> dict[str, Array]:
-    """For each paired column, the run that each cell is in. The pass counts pairs of runs.
+def bucket_runs(schema: Schema, domains: Domains, groups: int) -> dict[str, Array]:
+    """For each paired column, the run that each bucket is in. The pass counts pairs of runs.
 
-    A run is one cell, unless so many would not fit in memory. A bin is made of whole runs.
+    A run is one bucket, unless so many would not fit in memory. A bin is made of whole runs.
     """
     affordable = min(EXACT_CELLS, ALL_GROUPS_CELLS // groups)
     names, most = paired_columns(schema), MOST_RUNS
@@ -54,7 +54,7 @@ def choose_binning(
     counts: Mapping[str, Array],
     deviation: float,
 ) -> Binning:
-    """As many bins as stand clear of noise of this `deviation`, given each cell's rough count."""
+    """As many bins as stand clear of noise of this `deviation`, given each bucket's rough count."""
     edges, levels, affordable = {}, {}, max(ALL_BINS // len(runs), FEWEST_BINS)
     for name, own in runs.items():
         domain, run_of = domains[name], own[:-1]
@@ -95,8 +95,8 @@ def _starts(signal: Array, most: int) -> Array:
     return used[starts]
 
 
-def bin_of_cell(binning: Binning, name: str, domain: Domain) -> Array:
-    """The bin that each of a column's cells is in."""
+def bin_of_bucket(binning: Binning, name: str, domain: Domain) -> Array:
+    """The bin that each of a column's buckets is in."""
     if isinstance(domain, LevelList):
         own = {level: place for place, level in enumerate(binning.levels[name])}
         return np.array([*(own.get(level, len(own)) for level in domain.levels), len(own) + 1])

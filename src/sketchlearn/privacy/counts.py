@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.arrays import Array, or_one
-from sketchlearn.privacy.binning import bin_of_cell, cell_runs, choose_binning
+from sketchlearn.privacy.binning import bin_of_bucket, bucket_runs, choose_binning
 from sketchlearn.privacy.histograms import Estimate, NoisyHistogram
 from sketchlearn.privacy.pairs import DenoisedPairs, NoisyPairs
 from sketchlearn.privacy.release import NoisyTables, Release
@@ -31,7 +31,7 @@ class Counts:
 
     @cached_property
     def histograms(self) -> dict[str, NoisyHistogram]:
-        """Runs share their cells, so their histograms add."""
+        """Runs share their buckets, so their histograms add."""
         return self._histograms(self.release.tables)
 
     def _histograms(self, runs: Sequence[NoisyTables]) -> dict[str, NoisyHistogram]:
@@ -75,28 +75,28 @@ class Counts:
         moved = []
         for run, own in zip(runs, tables, strict=True):
             histograms, rows = self._histograms([run]), _total_of(run)
-            cells = {name: histograms[name].estimate(*rows).counts for name in binning.columns}
-            moved.append(own.rebinned(binning, self.domains, cells))
+            buckets = {name: histograms[name].estimate(*rows).counts for name in binning.columns}
+            moved.append(own.rebinned(binning, self.domains, buckets))
         return total(moved)
 
     def common_binning(self, deviation: float, like: Binning) -> Binning:
-        runs = cell_runs(self.schema.select(like.columns), self.domains, 1)
+        runs = bucket_runs(self.schema.select(like.columns), self.domains, 1)
         rough = {name: self._rough[name].counts for name in runs}
         return choose_binning(self.schema, self.domains, runs, rough, deviation)
 
     @cached_property
     def bins(self) -> dict[str, Array]:
-        """For each paired column, the bin of each cell."""
+        """For each paired column, the bin of each bucket."""
         binning = self.noisy_pairs.binning if self.noisy_pairs else None
         return (
-            {n: bin_of_cell(binning, n, self.domains[n]) for n in binning.columns}
+            {n: bin_of_bucket(binning, n, self.domains[n]) for n in binning.columns}
             if binning
             else {}
         )
 
     @cached_property
     def estimates(self) -> Mapping[str, Estimate]:
-        """Each column's cells, scaled within each bin to what all the tables say of that bin."""
+        """Each column's buckets, scaled within each bin to what all the tables say of that bin."""
         found, pairs = dict(self._rough), self.noisy_pairs
         if pairs is None:
             return found

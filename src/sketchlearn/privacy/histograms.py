@@ -1,7 +1,7 @@
 """Estimate a column's counts from its noisy histogram.
 
-Within generous bounds most cells are empty, and their noise would swamp a mean or a deviation. A
-hidden Markov model along the cells tells the empty stretches from the thinly filled ones.
+Within generous bounds most buckets are empty, and their noise would swamp a mean or a deviation. A
+hidden Markov model along the buckets tells the empty stretches from the thinly filled ones.
 """
 
 from dataclasses import dataclass
@@ -12,15 +12,15 @@ import numpy as np
 from sketchlearn.arrays import Array
 from sketchlearn.sketching.domains import Domain, Range
 
-# The model's states are a cell's true count, in deviations of the noise. The last is for any more.
+# The model's states are a bucket's true count, in deviations of the noise. The last has no limit.
 STATES = np.array([0, 0.15, 0.4, 0.8, 1.4, 2.2, 3.2, 4.4, 6.0])
-EDGE = 0.005  # the weight of a step between an empty cell and a filled one, against staying
-JUMP = 0.03  # the same between filled cells of very different counts
-STAYING = 0.93  # a filled stretch's weight for each cell, so that noise alone does not prolong it
-CLEAR, CLEAR_LAPLACE = 3.5, 6.0  # deviations that noise passes in about one cell of 5,000
-SURELY_FILLED = 0.02  # the chance of being empty below which a cell is surely filled
+EDGE = 0.005  # the weight of a step between an empty bucket and a filled one, against staying
+JUMP = 0.03  # the same between filled buckets of very different counts
+STAYING = 0.93  # a filled stretch's weight for each bucket, so that noise alone does not prolong it
+CLEAR, CLEAR_LAPLACE = 3.5, 6.0  # deviations that noise passes in about one bucket of 5,000
+SURELY_FILLED = 0.02  # the chance of being empty below which a bucket is surely filled
 DRAWS = 40  # from the posterior, for error bars
-# The factor on the weight of a step between filled cells, for each state that it moves.
+# The factor on the weight of a step between filled buckets, for each state that it moves.
 DECAY = 0.35
 LACKING_DEVIATIONS = 3  # a shortfall of rows counts once it is this many times its standard error
 
@@ -39,7 +39,7 @@ TRANSITIONS = _transitions()
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """A column's count in each cell, and other counts that could as well have given the release."""
+    """A column's count in each bucket, and other counts that the release allows as well."""
 
     counts: Array
     draws: Array
@@ -49,7 +49,7 @@ class Estimate:
 class NoisyHistogram:
     domain: Domain
     counts: Array
-    variance: float  # of the noise in one cell
+    variance: float  # of the noise in one bucket
     laplace: bool
 
     @property
@@ -100,29 +100,29 @@ def _onto_simplex(noisy: Array, total: float) -> Array:
 def _posterior(
     scores: Array, laplace: bool, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """Each cell's mean count, whether it is taken to be filled, and drawn states."""
+    """Each bucket's mean count, whether it is taken to be filled, and drawn states."""
     gaps = np.abs(np.minimum(scores, 30)[:, None] - STATES)
     gaps[scores > STATES[-1], -1] = 0
     misfit = np.sqrt(2) * gaps if laplace else gaps**2 / 2
     likelihood = np.exp(np.maximum(misfit.min(axis=1, keepdims=True) - misfit, -200))
     forward, belief = np.empty_like(likelihood), np.r_[1.0, np.full(len(STATES) - 1, 0.1)]
-    for cell, own in enumerate(likelihood):
-        forward[cell] = belief * own / (belief @ own)
-        belief = forward[cell] @ TRANSITIONS
+    for bucket, own in enumerate(likelihood):
+        forward[bucket] = belief * own / (belief @ own)
+        belief = forward[bucket] @ TRANSITIONS
     chances, states = np.empty_like(forward), np.empty((DRAWS, len(scores)), int)
     backward, following = np.r_[1.0, np.full(len(STATES) - 1, 0.1)], np.ones((DRAWS, 1))
     following = following * backward
-    for cell in reversed(range(len(scores))):
-        chances[cell] = forward[cell] * backward / (forward[cell] @ backward)
-        ends = np.cumsum(forward[cell] * following, axis=1)
-        states[:, cell] = (ends[:, :-1] < rng.random((DRAWS, 1)) * ends[:, -1:]).sum(axis=1)
+    for bucket in reversed(range(len(scores))):
+        chances[bucket] = forward[bucket] * backward / (forward[bucket] @ backward)
+        ends = np.cumsum(forward[bucket] * following, axis=1)
+        states[:, bucket] = (ends[:, :-1] < rng.random((DRAWS, 1)) * ends[:, -1:]).sum(axis=1)
         following, backward = (
-            TRANSITIONS[states[:, cell]],
-            TRANSITIONS @ (likelihood[cell] * backward),
+            TRANSITIONS[states[:, bucket]],
+            TRANSITIONS @ (likelihood[bucket] * backward),
         )
         backward /= backward.sum()
     means = chances[:, :-1] @ STATES[:-1] + chances[:, -1] * np.maximum(scores, STATES[-2])
-    # One false stretch far out would spoil a deviation, so each needs a cell that is beyond doubt.
+    # One false stretch far out would spoil a deviation, so each needs a bucket beyond doubt.
     likely = chances[:, 0] < 0.5
     stretches = np.cumsum(~likely)
     return means, likely & np.isin(stretches, stretches[chances[:, 0] < SURELY_FILLED]), states

@@ -21,7 +21,7 @@ GAUSSIAN_SHARES, LAPLACE_SHARES = (0.02, 0.06, 0.12, 0.80), (0.03, 0.07, 0.15, 0
 GAUSSIAN_GEOMETRY, LAPLACE_GEOMETRY, LEAST_GEOMETRY = 0.75, 0.9, 0.02
 COUNT_ALONE = 0.003  # in a table without numbers
 # Of the rest, the histograms get this much. Pair tables also show a column's coarse shape, so a
-# histogram needs more if it is long, with many cells to each bin.
+# histogram needs more if it is long, with many buckets to each bin.
 SHORT_HISTOGRAMS, LONG_HISTOGRAMS, LONG = 0.1, 0.4, 64
 
 
@@ -63,7 +63,7 @@ def queries(plan: Plan, pairs: int, delta: float) -> dict[str, Query]:
     rest, domains = 1 - sum(query.share for query in made.values()), plan.domains or {}
     wants = {n: LONG_HISTOGRAMS if d.size > LONG else SHORT_HISTOGRAMS for n, d in domains.items()}
     whole = len(wants) if pairs else sum(wants.values())
-    # A row adds 1 to one cell of each histogram, and to one cell of each pair table.
+    # A row adds 1 to one bucket of each histogram, and to one cell of each pair table.
     made |= {f"histogram {name}": Query(rest * want / whole, 1, 1) for name, want in wants.items()}
     if pairs:
         made["pairs"] = Query(rest * (1 - sum(wants.values()) / whole), pairs, pairs)

@@ -9,16 +9,17 @@ import numpy as np
 
 from sketchlearn.arrays import Array, or_one
 from sketchlearn.numerics.raking import raked
-from sketchlearn.privacy.binning import bin_of_cell
+from sketchlearn.privacy.binning import bin_of_bucket
 from sketchlearn.sketching.domains import Domains
 from sketchlearn.summaries.pairs import Binning, Pairs
 
-# A cell's logarithmic ratio to its expected count has a Student prior. Each table takes the width
-# under which its noisy cells are likeliest.
+# An entry's logarithmic ratio to its expected count has a Student prior, on this grid. Each table
+# takes the width under which its noisy entries are likeliest.
 LOG_RATIOS = np.linspace(-6, 5, 45)
 WIDTHS = np.geomspace(0.04, 2.5, 9)[:, None]
-_PRIORS = (1 + ((LOG_RATIOS + WIDTHS**2 / 2) / WIDTHS) ** 2 / 4) ** -2.5
-_PRIORS = _PRIORS * np.exp(-np.maximum(LOG_RATIOS, 0) / 2)
+FREEDOM = 4  # degrees of it; so few give tails that let a strong tie through
+_PRIORS = (1 + ((LOG_RATIOS + WIDTHS**2 / 2) / WIDTHS) ** 2 / FREEDOM) ** (-(FREEDOM + 1) / 2)
+_PRIORS *= np.exp(-np.maximum(LOG_RATIOS, 0) / 2)  # the margins leave room for few large ratios
 _PRIORS /= _PRIORS.sum(axis=1, keepdims=True)
 LINKS = 4  # third columns that are tried as the link between two others
 
@@ -42,14 +43,14 @@ class NoisyPairs:
         return dict(zip(self.binning.columns, itertools.starmap(slice, ends), strict=True))
 
     def rebinned(
-        self, binning: Binning, domains: Domains, cells: Mapping[str, Array]
+        self, binning: Binning, domains: Domains, buckets: Mapping[str, Array]
     ) -> "NoisyPairs":
-        """Each bin is shared among the new ones, in proportion to the `cells` that they overlap."""
+        """Each bin is shared among the new ones, in proportion to the `buckets` they share."""
         shares, start = np.zeros((len(self.counts), binning.sizes.sum())), 0
         for name, size in zip(binning.columns, binning.sizes.tolist(), strict=True):
-            old, new = (bin_of_cell(own, name, domains[name]) for own in (self.binning, binning))
+            old, new = (bin_of_bucket(own, name, domains[name]) for own in (self.binning, binning))
             overlap = shares[self.spans[name], start : start + size]
-            np.add.at(overlap, (old, new), cells[name] + 1e-9)
+            np.add.at(overlap, (old, new), buckets[name] + 1e-9)
             overlap /= or_one(overlap.sum(axis=1, keepdims=True))
             start += size
         variances = shares.T**2 @ self.variances @ shares**2

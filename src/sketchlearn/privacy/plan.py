@@ -13,13 +13,13 @@ from sketchlearn.arrays import Array
 from sketchlearn.errors import InputError
 from sketchlearn.numerics.fourier import LEVELS, FourierKernel
 from sketchlearn.privacy import mechanism
-from sketchlearn.privacy.binning import bin_of_cell, cell_runs, choose_binning
+from sketchlearn.privacy.binning import bin_of_bucket, bucket_runs, choose_binning
 from sketchlearn.privacy.budget import Privacy, Spend
 from sketchlearn.privacy.histograms import NoisyHistogram
 from sketchlearn.privacy.mechanism import Mechanism
 from sketchlearn.privacy.release import NoisyTables, Release, lengths
 from sketchlearn.privacy.sketch import PrivateSketch
-from sketchlearn.sketching.domains import Domains, cells_of
+from sketchlearn.sketching.domains import Domains, buckets_of
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.pairs import Binning
@@ -50,7 +50,7 @@ class IntegerSummariser:
 
 
 @dataclass(frozen=True, eq=False)
-class CellCounter:
+class TableCounter:
     """The exact histogram of each column, and then the table of each pair's runs, end to end."""
 
     schema: Schema
@@ -81,10 +81,13 @@ class CellCounter:
         return {names: piece.reshape(shape) for (names, shape), piece in pieces}
 
     def summarise(self, batch: Batch) -> Array:
-        cells, counts = cells_of(batch, self.schema, self.domains), np.empty(self.size, np.int64)
-        runs = {name: own[cells[name]] for name, own in self.runs.items()}
+        buckets, counts = (
+            buckets_of(batch, self.schema, self.domains),
+            np.empty(self.size, np.int64),
+        )
+        runs = {name: own[buckets[name]] for name, own in self.runs.items()}
         for names, out in self.split(counts).items():
-            own = runs[names[0]] * out.shape[1] + runs[names[1]] if names[1:] else cells[names[0]]
+            own = runs[names[0]] * out.shape[1] + runs[names[1]] if names[1:] else buckets[names[0]]
             out[:] = np.bincount(own, minlength=out.size).reshape(out.shape)
         return counts
 
@@ -120,9 +123,9 @@ class PrivatePlan:
         return Plan(self.public.schema, self.public.encoder, domains=self.public.domains)
 
     @cached_property
-    def counter(self) -> CellCounter:
+    def counter(self) -> TableCounter:
         schema, domains = self.public.schema, self.public.domains or {}
-        return CellCounter(schema, domains, cell_runs(schema, domains, len(self.groups)))
+        return TableCounter(schema, domains, bucket_runs(schema, domains, len(self.groups)))
 
     @property
     def queries(self) -> dict[str, mechanism.Query]:
@@ -132,7 +135,7 @@ class PrivatePlan:
     def check_groups(self, count: int, by: str | None) -> None:
         self.released.check_groups(count, by)
 
-    def summarisers(self, device: str = "cpu") -> dict[str, IntegerSummariser | CellCounter]:
+    def summarisers(self, device: str = "cpu") -> dict[str, IntegerSummariser | TableCounter]:
         return {"integers": IntegerSummariser(self.public.encoder), "cells": self.counter}
 
     def release(self, summaries: Mapping[str, Summaries]) -> PrivateSketch:
@@ -197,7 +200,7 @@ class PrivatePlan:
         bins, sizes = {}, dict(zip(binning.columns, binning.sizes.tolist(), strict=True))
         for name, runs in self.counter.runs.items():
             bins[name] = np.empty(runs[-1] + 1, int)
-            bins[name][runs] = bin_of_cell(binning, name, self.counter.domains[name])
+            bins[name][runs] = bin_of_bucket(binning, name, self.counter.domains[name])
         for a, b in itertools.combinations(binning.columns, 2):
             table = exact[a, b] if (a, b) in exact else exact[b, a].T
             cells = (bins[a][:, None] * sizes[b] + bins[b]).ravel()

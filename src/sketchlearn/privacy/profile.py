@@ -23,7 +23,7 @@ SHARES = np.array(QUANTILES)
 
 
 def column_profile(counts: Counts, name: str, count: Count) -> ColumnProfile:
-    """From the column's cells alone."""
+    """From the column's buckets alone."""
     column, domain, estimate = counts.schema[name], counts.domains[name], counts.estimates[name]
     missing, deviation = float(estimate.counts[-1]), counts.histograms[name].variance ** 0.5
     errors = Errors(count=deviation)
@@ -45,13 +45,13 @@ def column_profile(counts: Counts, name: str, count: Count) -> ColumnProfile:
         gaps = np.array([figure(draw) for draw in draws]) - figure(histogram)
         return np.quantile(np.abs(gaps), WITHIN_ONE_ERROR, axis=0)
 
-    # Rows may lie anywhere in their cell, and all those of a cell may lie at one point.
+    # Rows may lie anywhere in their bucket, and all those of a bucket may lie at one point.
     widths, shares = histogram.highs - histogram.lows, histogram.counts / histogram.counts.sum()
     within = np.sqrt(shares**2 @ widths**2 / 12)
     mean, spread = _mean_and_deviation(histogram)
     errors_of_moments = np.hypot(error(_mean_and_deviation), within)
-    cells = np.searchsorted(histogram.lows, histogram.at(SHARES, whole), "right") - 1
-    quantiles = np.hypot(error(lambda own: own.at(SHARES, whole)), widths[cells] / 12**0.5)
+    buckets = np.searchsorted(histogram.lows, histogram.at(SHARES, whole), "right") - 1
+    quantiles = np.hypot(error(lambda own: own.at(SHARES, whole)), widths[buckets] / 12**0.5)
     below = np.cumsum(estimate.counts) / count.weight
     rank = np.abs(np.cumsum(estimate.draws, axis=1) / count.weight - below).max(axis=1).mean()
     errors = replace(

@@ -27,7 +27,7 @@ class NoisyTables:
 
     groups: tuple[str, ...]
     histograms: Mapping[str, Array]
-    variances: Mapping[str, float]  # of one cell of each histogram
+    variances: Mapping[str, float]  # of one bucket of each histogram
     binning: Binning | None
     pairs: Array
     pair_variance: float

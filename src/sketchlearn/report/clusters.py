@@ -53,7 +53,7 @@ def section(survey: Survey) -> list[str]:
 
 
 def sentence(survey: Survey, cluster: int) -> str:
-    """What sets a cluster apart: its furthest columns, and then its telling levels."""
+    """What sets a cluster apart: its furthest columns, and then its distinctive levels."""
     model, scores, phrases = survey.clusters, survey.centre_scores[cluster], []
     for j in np.argsort(-np.abs(scores), kind="stable")[:NAMED]:
         if abs(scores[j]) >= NOTABLE * (1 - model.weights[cluster]) > 1e-9:
@@ -61,7 +61,7 @@ def sentence(survey: Survey, cluster: int) -> str:
             word = (("low", "high"), ("early", "late"))[column.kind == "date"][int(scores[j] > 0)]
             values = column.text(model.centers[cluster, j]), column.text(column.mean)
             phrases.append(f"{word} {column.name} ({values[0]}, against {values[1]} overall)")
-    for one in survey.telling_levels[cluster][:NAMED]:
+    for one in survey.distinctive_levels[cluster][:NAMED]:
         level = "missing" if one.level is None else f"= {shortened(one.level, 40)}"
         phrases.append(f"{one.column} {level} in about {one.share:.0%} (against {one.overall:.0%})")
     start = f"Cluster {cluster}, with {share(model.weights[cluster])} of the rows,"

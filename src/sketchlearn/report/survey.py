@@ -17,7 +17,7 @@ from sketchlearn.models.kmeans import KMeansModel
 from sketchlearn.models.mixture import MixtureModel
 from sketchlearn.models.model import Model
 from sketchlearn.models.pca import PCAModel, fit_pca
-from sketchlearn.models.segments import TellingLevel, telling_levels
+from sketchlearn.models.segments import DistinctiveLevel, distinctive_levels
 from sketchlearn.progress import progress_bar
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
@@ -58,7 +58,7 @@ class Survey:
     comparison: Comparison | None
     model: Model | None
     models: list[KMeansModel]
-    telling_levels: list[list[TellingLevel]]
+    distinctive_levels: list[list[DistinctiveLevel]]
     _rng: np.random.Generator
     _density: Density | None  # of all the numbers, if the clusters needed it
 
@@ -109,7 +109,7 @@ class Survey:
             model = models[counts.index(n_clusters)] if n_clusters else found.model
         levels = []
         if isinstance(model, KMeansModel | MixtureModel):
-            levels = telling_levels(sketch, model, len(model.weights), rng)
+            levels = distinctive_levels(sketch, model, len(model.weights), rng)
         return cls(sketch, other, comparison, model, models, levels, rng, density)
 
     @property

@@ -18,7 +18,7 @@ MANY_CLUSTERS = 64  # past this, k-means on a narrow table needs cells
 NARROW_PER_CLUSTER, WIDE_PER_CLUSTER = 8, 4  # cells; wide rows gain little from more
 GROUP_VALUES, ALL_GROUPS_VALUES = 1 << 21, 1 << 23  # in the default cells' sums: 16 and 64 MiB
 ALIKE = 0.75  # the overlap from which raw and standardised distances can share their cells
-LLOYD_STEPS = 4
+LLOYD_STEPS = 4  # which even out the cells; the anchors need not be the best clusters
 OVERCROWDED = 2.0  # times the sample's crowding, at which anchors no longer suit some rows
 
 
@@ -58,8 +58,7 @@ def draw_anchors(
     encoder: Encoder, sample: Batch, choice: CellChoice, rng: np.random.Generator
 ) -> dict[CellKind, Anchors]:
     """One set for each kind of distance that may be wanted, where the columns' scales differ."""
-    groups = len(sample.groups.used().levels) if sample.groups is not None else 0
-    groups = max(groups, choice.periods)
+    groups = max(sample.group_count, choice.periods)
     width, variances = len(encoder.columns), encoder.scale**2
     scales: dict[CellKind, Array] = {"cells": np.full(width, np.sqrt(variances.mean()))}
     if overlap(variances, np.ones(width)) < ALIKE:
@@ -101,7 +100,7 @@ def _fitted(
 
 def _left_out(rows: Array, weights: Array, points: Array, labels: Array) -> tuple[Array, Array]:
     """Each row's nearest anchor; and the nearest with the row left out of its anchor's mean."""
-    from sketchlearn.numerics.cells import SCORES, squared_distances
+    from sketchlearn.numerics.cells import rows_at_once, squared_distances
 
     masses = np.bincount(labels, weights)[labels]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -109,7 +108,7 @@ def _left_out(rows: Array, weights: Array, points: Array, labels: Array) -> tupl
         apart = np.where(
             masses > weights, squared_distances(rows, points, labels) * stretch, np.inf
         )
-    matrix, step = points.T.astype(np.float32), max(SCORES // len(points), 256)
+    matrix, step = points.T.astype(np.float32), rows_at_once(len(points))
     halves, others = np.sum(matrix**2, axis=0) / 2, np.empty(len(rows), np.int64)
     for start in range(0, len(rows), step):
         span = slice(start, start + step)

@@ -22,12 +22,18 @@ REGION_ROWS = 4000  # of the sample, which are enough for a rough mixture
 ROWS_PER_COLUMN = 10  # that each region needs, to estimate its covariance
 REPEATED_SHARE = 0.02  # a row that makes up more of the sample gets a band of its own
 REPEATED_WEIGHT = 0.25  # of that band, where the weights of the regions add up to about 1
+# The largest radius of an overall band would tell so many parts of the table apart, at this radius
+# for each, if they lay on a grid in its effective dimensions.
+RESOLVED_PARTS, OVERALL_TOP = 256, 4
+FLATTEST = 1e-3  # the least variance, against the largest, that whitening allows for
 LOCAL_TOP = 4.5  # the largest radius in the band of a region, in radians to its standard deviation
 
 
 @dataclass(frozen=True)
 class Band:
-    share: float
+    """Frequencies whose directions are drawn in the same way."""
+
+    share: float  # of all the frequencies
     shape: Array  # takes a unit vector to a frequency that sees a variance of 1, on average
     top: float  # the largest radius
 
@@ -60,13 +66,13 @@ def overall_band(
     """
     units = np.ones(len(covariance)) if units is None else units
     varies = covariance.diagonal() > 0
-    covariance = covariance + np.diag(np.where(varies, 0, 1e-3 if varies.any() else 1))
+    covariance = covariance + np.diag(np.where(varies, 0, FLATTEST if varies.any() else 1))
     variances, axes = principal_axes(covariance * np.outer(units, units))
-    stretch = np.maximum(variances, 1e-3 * variances[0]) ** (-whitening / 2)
+    stretch = np.maximum(variances, FLATTEST * variances[0]) ** (-whitening / 2)
     left = variances * stretch**2
     dimension = max(left.sum() ** 2 / (left**2).sum(), 2)
     shape = (axes * stretch) @ axes.T * units / np.sqrt(left.mean())
-    return Band(share, shape, 4 * 256 ** (1 / dimension))
+    return Band(share, shape, OVERALL_TOP * RESOLVED_PARTS ** (1 / dimension))
 
 
 def local_bands(
@@ -85,17 +91,14 @@ def local_bands(
     if count < 2:
         return []
     cloud, floor = Cloud(points, weights), np.full(width, THINNEST / 50)
-    labels = cloud.labels(cloud.settle(cloud.extend(points[:0], count, rng), 10))
+    labels = cloud.labels(cloud.settle(cloud.seeds(count, rng), 10))
     labels[_rows_on_sheet(points)] = count
     start = from_labels(points, weights, labels, "full", floor)
     mixture, _ = expectation_maximisation(points, weights, start, "full", floor, 15, 1e-2)
     regions = list(zip(mixture.weights, mixture.covariances - np.diag(floor), strict=True))
-    if np.unique(points @ rng.normal(size=width), return_counts=True)[
-        1
-    ].max() > REPEATED_SHARE * len(points):
-        regions.append(
-            (REPEATED_WEIGHT, np.zeros((width, width)))
-        )  # one row repeats often, such as all zeros
+    _, repeats = np.unique(points @ rng.normal(size=width), return_counts=True)
+    if repeats.max() > REPEATED_SHARE * len(points):  # such as a row of zeros
+        regions.append((REPEATED_WEIGHT, np.zeros((width, width))))
     total, bands = sum(weight for weight, _ in regions), []
     for weight, covariance in regions:
         variances, axes = principal_axes(covariance)

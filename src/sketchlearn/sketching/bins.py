@@ -24,6 +24,9 @@ FEWEST_TOTAL, MOST_TOTAL = 320, 1024  # bins over all the columns; a decoder's w
 ALL_GROUPS_CELLS = 1 << 24  # in the pair tables of all the groups, which bounds their memory
 TAIL_BINS = (0.002, 0.01)  # thin bins at each end, so that extreme values keep their company
 HEAVY = 1.5  # a value with this many times an equal share of the rows gets a bin of its own
+# The bins that public bounds give a number, by the most columns that they serve. Every table grows
+# with their square. Sketches made apart must agree on these, so they can never change.
+EVEN_BINS = {8: 32, 60: 16, np.inf: 4}
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def _commonest(column: Coded, weights: Array | None) -> list[str]:
 
 def calibrate_bins(schema: Schema, sample: Batch) -> tuple[Grid | None, Binning | None]:
     """The grid of the histograms, and the bins of the pair tables."""
-    groups = len(sample.groups.used().levels) if sample.groups is not None else 1
+    groups = sample.group_count
     marginals = {
         name: Marginal.of(cells, sample.weights)
         for name, cells in zip(schema.numbers + schema.dates, sample.continuous, strict=True)
@@ -94,10 +97,10 @@ def calibrate_bins(schema: Schema, sample: Batch) -> tuple[Grid | None, Binning 
         name: _commonest(cells, sample.weights)
         for name, cells in zip(schema.categories, sample.categories, strict=True)
     }
-    binning = _binning(schema, marginals, levels, max(groups, 1))
+    binning = _binning(schema, marginals, levels, groups)
     if not marginals:
         return None, binning
-    affordable = min(ALL_CUTS, ALL_GROUPS_CUTS // max(groups, 1)) // len(marginals)
+    affordable = min(ALL_CUTS, ALL_GROUPS_CUTS // groups) // len(marginals)
     cuts = int(np.clip(affordable, FEWEST_CUTS, CUTS))
     scales = []
     for name, marginal in marginals.items():
@@ -140,7 +143,7 @@ def _binning(
 def even_bins(schema: Schema, domains: Domains) -> tuple[Grid | None, Binning | None]:
     """Buckets and bins that follow from public bounds, the same bits on any machine."""
     names, scales, edges, levels = paired_columns(schema), [], {}, {}
-    bins = 32 if len(names) <= 8 else 16 if len(names) <= 60 else 4
+    bins = next(count for most, count in EVEN_BINS.items() if len(names) <= most)
     for name in schema.numbers + schema.dates + schema.categories:
         domain = domains[name]
         if isinstance(domain, LevelList):

@@ -12,13 +12,13 @@ from sketchlearn import limits
 from sketchlearn.errors import InputError
 from sketchlearn.files import PathLike
 from sketchlearn.sketching.domains import Domain, Domains, LevelList, Range
+from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.date_parsing import Spelled, read_dates_apart
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.levels import form_of_levels
 from sketchlearn.tables.names import as_names, check_unique
 from sketchlearn.tables.objects import as_text
 from sketchlearn.tables.schema import Column, Schema
-from sketchlearn.tables.table import level_names
 
 LARGEST_WHOLE = 2**53  # past which a float cannot hold every whole number
 FORMS = (

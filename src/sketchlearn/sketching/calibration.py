@@ -21,6 +21,9 @@ from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
 
 AIMED, MOST_AIMED = 20, 64  # principal directions that a wide table's frequencies aim at
+# Default sizes. The unknowns of a full covariance grow with the square of the dimension, so more
+# dimensions need more features. The time of the pass grows with the size.
+FEW_DIMENSIONS, SMALL_SIZE, MEDIUM_SIZE, LARGE_SIZE = 12, 2048, 8192, 16384
 OVERFULL = 0.05  # of the rows, gathered in one bin, at which a plan no longer suits them
 MOMENTS_ONLY = 16  # the size of a sketch whose features will not be used
 SAMPLE_VALUES = 1 << 22  # in the sample that a plan is drawn from, which bounds its memory
@@ -40,6 +43,9 @@ LEAST_EXPLAINED = 0.9
 USUAL_QUANTILE = 0.85  # of the distances from the median of a column, which is its usual distance
 # Usual distances; a row that is no further out in any column is never an outlier.
 OUTLIER_DISTANCE = 30
+BULK, BEYOND_BULK = 0.8, 10  # nor is one within so many times the distance of this share of rows
+# A gap in the spectrum is a fall by this factor, from above this share of a column's variance.
+GAP, GAP_HEIGHT = 2, 0.2
 OVERSAMPLING = 16  # extra directions in the randomised PCA, which make the leading ones accurate
 POWER_ITERATIONS = 4  # of the randomised PCA
 
@@ -51,7 +57,9 @@ def sample_capacity(width: int) -> int:
 
 def default_size(dimension: int, grouped: bool = False) -> int:
     """Groups get more, since telling classes apart takes finer detail than placing centres."""
-    return 2048 * (1 + grouped) if dimension <= 12 else 8192 if dimension <= NARROW else 16384
+    if dimension <= FEW_DIMENSIONS:
+        return SMALL_SIZE * (1 + grouped)
+    return MEDIUM_SIZE if dimension <= NARROW else LARGE_SIZE
 
 
 def given_plan(schema: Schema, features: FeatureMap) -> Plan:
@@ -94,9 +102,7 @@ def _draw_encoder(
         overall_band(WHITENED_SHARE, covariance, whitening=0.5),
         *local_bands(LOCAL_SHARE, points, inliers.weights, rng),
     ]
-    raw_units = (
-        inliers.scale / inliers.unit if basis is None else None
-    )  # a basis already blends them in
+    raw_units = inliers.scale / inliers.unit if basis is None else None  # a basis has them in it
     bands.append(overall_band(RAW_SHARE, covariance, whitening=0.0, units=raw_units))
     grouped = sample.groups is not None
     features = draw_features(size or default_size(points.shape[1], grouped), bands, rng)
@@ -146,9 +152,8 @@ def _encoder_suits(encoder: Encoder, sample: Batch) -> bool:
         return not misfits.any()
     own = _leading_directions(inliers, np.random.default_rng(0))[0]
     theirs = encoder.basis * (inliers.scale / encoder.scale)[:, None]
-    return misfits.mean() < MOST_MISFITS and inliers.explained(
-        theirs
-    ) > LEAST_EXPLAINED * inliers.explained(own)
+    explains_enough = inliers.explained(theirs) > LEAST_EXPLAINED * inliers.explained(own)
+    return misfits.mean() < MOST_MISFITS and explains_enough
 
 
 @dataclass(frozen=True)
@@ -226,9 +231,8 @@ def _is_inlier(values: Array) -> Array:
         usual[column] = np.quantile(others, 0.5, method="lower") if len(others) else 1
     with np.errstate(over="ignore"):
         outlyingness = (distance / usual).max(axis=1)
-    return outlyingness <= max(
-        OUTLIER_DISTANCE, 10 * np.quantile(outlyingness, 0.8, method="lower")
-    )
+    bulk = np.quantile(outlyingness, BULK, method="lower")
+    return outlyingness <= max(OUTLIER_DISTANCE, BEYOND_BULK * bulk)
 
 
 def _leading_directions(inliers: _Inliers, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -240,9 +244,8 @@ def _leading_directions(inliers: _Inliers, rng: np.random.Generator) -> tuple[Ar
     latent = scores @ axes
     variances, turn = principal_axes(latent.T @ latent)
     # Many distinct clusters show as a gap in the spectrum; everything above it is needed.
-    gaps = (variances[:-1] > 2 * variances[1:]) & (
-        variances[:-1] > 0.2 * np.mean(scores**2) * len(scores)
-    )
+    lowest = GAP_HEIGHT * np.mean(scores**2) * len(scores)
+    gaps = variances[:-1] > np.maximum(GAP * variances[1:], lowest)
     count = max([AIMED, *(np.flatnonzero(gaps[:MOST_AIMED]) + 1)])
     axes = signed(axes @ turn) * inliers.emphasis[:, None] / np.sqrt(variances[:count].mean() or 1)
     return axes[:, :count].copy(), axes[:, count:].copy()

@@ -1,6 +1,6 @@
-"""What a bounds file says of each column, and the public cells that its values are counted in.
+"""What a bounds file says of each column, and the public buckets that its values are counted in.
 
-Sites must arrive at the very same cells, so only operations that IEEE 754 rounds exactly are used.
+Sites must get the very same buckets, so only operations that IEEE 754 rounds exactly are used.
 """
 
 from collections.abc import Mapping
@@ -17,15 +17,15 @@ from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.schema import Schema
 
-EVEN_CELLS = 256  # of equal width between a column's public bounds
-# Amounts crowd towards zero, above all within generous bounds, so the cells narrow there. These
+EVEN_BUCKETS = 256  # of equal width between a column's public bounds
+# Amounts crowd towards zero, above all within generous bounds, so the buckets narrow there. These
 # are their edges as shares of the range, four to each halving.
 _NEAR_ZERO = np.ldexp(1 + np.arange(4) / 4, np.arange(-14, -6)[:, None]).ravel()
 
 
 @dataclass(frozen=True)
 class Range:
-    """The bounds of a number or date. Its last cell is for missing values."""
+    """The bounds of a number or date. Its last bucket is for missing values."""
 
     low: float
     high: float
@@ -33,8 +33,8 @@ class Range:
 
     @property
     def is_enumerated(self) -> bool:
-        """Whether each possible value has a cell of its own."""
-        return self.high - self.low <= self.step * EVEN_CELLS
+        """Whether each possible value has a bucket of its own."""
+        return self.high - self.low <= self.step * EVEN_BUCKETS
 
     @cached_property
     def _piles(self) -> Array:
@@ -43,12 +43,12 @@ class Range:
 
     @cached_property
     def lows(self) -> Array:
-        """The least value of each cell."""
+        """The least value of each bucket."""
         if self.is_enumerated:
             return np.arange(self.low, self.high + self.step, self.step)
         span = self.high - self.low
         near_zero = span * np.r_[-_NEAR_ZERO, _NEAR_ZERO] * (self.low <= 0 <= self.high)
-        cuts = np.r_[self.low + np.arange(EVEN_CELLS) / EVEN_CELLS * span, near_zero]
+        cuts = np.r_[self.low + np.arange(EVEN_BUCKETS) / EVEN_BUCKETS * span, near_zero]
         if self.step:
             cuts = np.r_[np.ceil(cuts / self.step) * self.step, self._piles + self.step]
         else:
@@ -57,7 +57,7 @@ class Range:
 
     @cached_property
     def highs(self) -> Array:
-        """The greatest value of each cell. A cell of several days runs to its last second."""
+        """The greatest value of each bucket. A bucket of several days runs to its last second."""
         above = self.lows[1:]
         if not self.step:
             return np.r_[np.nextafter(above, -np.inf), self.high]
@@ -65,14 +65,14 @@ class Range:
 
     @property
     def is_pile(self) -> Array:
-        """Which cells hold a single value that may be far commoner than its neighbours."""
+        """Which buckets hold a single value that may be far commoner than its neighbours."""
         return np.isin(self.lows, self._piles) & (not self.is_enumerated)
 
     @property
     def size(self) -> int:
         return len(self.lows) + 1
 
-    def cells(self, values: Array) -> Array:
+    def buckets(self, values: Array) -> Array:
         """Values are clipped. Numbers go to the nearest whole one, and times to their day."""
         values = values.clip(self.low, self.high) + 0.0
         values = np.rint(values) if self.step == 1 else values
@@ -82,7 +82,7 @@ class Range:
 
 @dataclass(frozen=True)
 class LevelList:
-    """The public levels of a category, sorted. Its last cell is for missing and unlisted values."""
+    """The public levels of a category, sorted. The last bucket has missing and other values."""
 
     levels: tuple[str, ...]
 
@@ -94,7 +94,7 @@ class LevelList:
     def places(self) -> dict[str, int]:
         return {level: place for place, level in enumerate(self.levels)}
 
-    def cells(self, values: Coded) -> Array:
+    def buckets(self, values: Coded) -> Array:
         known, unlisted = self.places, len(self.levels)
         found = [known.get(level, known.get(level.strip(), unlisted)) for level in values.levels]
         return values.mapped(found, unlisted)
@@ -104,11 +104,11 @@ Domain: TypeAlias = Range | LevelList
 Domains: TypeAlias = Mapping[str, Domain]
 
 
-def cells_of(batch: Batch, schema: Schema, domains: Domains) -> dict[str, Array]:
-    """The cell of each value, by column."""
+def buckets_of(batch: Batch, schema: Schema, domains: Domains) -> dict[str, Array]:
+    """The bucket of each value, by column."""
     columns: list[Any] = [*batch.continuous, *batch.categories]
     ordered = schema.numbers + schema.dates + schema.categories
-    return {name: domains[name].cells(own) for name, own in zip(ordered, columns, strict=True)}
+    return {name: domains[name].buckets(own) for name, own in zip(ordered, columns, strict=True)}
 
 
 def domain_fields(domains: Domains) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from sketchlearn.summaries.grid import Grid
 from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
 
-Tally: TypeAlias = tuple[Array, Array]  # distinct values in rising order, and the weight of each
-_NO_VALUES: Tally = np.empty(0), np.empty(0)
+ValueCounts: TypeAlias = tuple[Array, Array]  # distinct values, rising, and the weight of each
+_NO_VALUES: ValueCounts = np.empty(0), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ class Histograms:
     grid: Grid
     counts: Array
     exact: Array
-    strays: Mapping[int, Tally]
+    strays: Mapping[int, ValueCounts]
 
     def __add__(self, other: "Histograms") -> "Histograms":
         return self._combined(other, np.add)
@@ -133,7 +133,9 @@ class Histograms:
         }
 
 
-def _limited(grid: Grid, counts: Array, exact: Array, strays: Mapping[int, Tally]) -> Histograms:
+def _limited(
+    grid: Grid, counts: Array, exact: Array, strays: Mapping[int, ValueCounts]
+) -> Histograms:
     kept = {c: tally for c, tally in strays.items() if len(tally[0]) <= limits.EXACT_VALUES}
     exact = exact.copy()
     exact[list(strays.keys() - kept.keys())] = False

@@ -105,6 +105,11 @@ class Batch:
         return self.numbers.shape[1] + self.dates.shape[1] + len(self.categories)
 
     @property
+    def group_count(self) -> int:
+        """The groups that occur in these rows, and 1 if there are none."""
+        return 1 if self.groups is None else max(len(self.groups.used().levels), 1)
+
+    @property
     def continuous(self) -> Array:
         """The numbers and then the dates, as columns × rows."""
         if not self.dates.shape[1]:

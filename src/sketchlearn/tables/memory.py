@@ -270,6 +270,5 @@ class IterablePiece(Piece):
     def batches(self, selection: Selection) -> Iterator[Batch]:
         for piece in self._pieces:
             for batch in piece.batches(selection):
-                self.absent = list(dict.fromkeys([*self.absent, *piece.absent]))
-                self.unexpected = list(dict.fromkeys([*self.unexpected, *piece.unexpected]))
+                self.learn_from(piece)
                 yield replace(batch, done=None)

@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from sketchlearn.errors import InputError
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
 
@@ -36,6 +38,27 @@ class ReadOptions:
     skip: int | None = None  # lines above the table; None to look for titles
     skip_footer: int | None = None  # lines below it that are not empty; None to look for them
     sheet: str | None = None  # of a workbook; None if only one holds anything
+
+    def checked(self) -> "ReadOptions":
+        """The same options in one spelling. It raises if one makes no sense."""
+        delimiter = {"\\t": "\t", "tab": "\t"}.get(self.delimiter or "", self.delimiter)
+        if delimiter is not None and (
+            len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
+        ):
+            raise InputError(f"the delimiter must be one character, not {delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"the decimal mark must be . or , and not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise InputError(f"the date order must be dmy or mdy, not {self.date_order!r}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"there is no text encoding called {self.encoding!r}") from None
+        for name, lines in (("skip", self.skip), ("skip_footer", self.skip_footer)):
+            if lines is not None and (not isinstance(lines, int | np.integer) or lines < 0):
+                raise InputError(f"{name} must be a number of lines, not {lines!r}")
+        na = [self.na] if np.isscalar(self.na) else self.na
+        return replace(self, delimiter=delimiter, na=tuple(str(text).strip() for text in na))
 
 
 @dataclass(frozen=True)
@@ -107,6 +130,11 @@ class Piece(ABC):
     notes: Sequence[str] = ()
     absent: Sequence[str] = ()  # selected columns that it lacks
     unexpected: Sequence[str] = ()  # its columns that the first piece lacks
+
+    def learn_from(self, part: "Piece") -> None:
+        """Take on what reading one of its parts has shown."""
+        self.absent = list(dict.fromkeys([*self.absent, *part.absent]))
+        self.unexpected = list(dict.fromkeys([*self.unexpected, *part.unexpected]))
 
     @abstractmethod
     def header(self) -> Header | None:

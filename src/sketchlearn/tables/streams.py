@@ -78,8 +78,7 @@ class ScannedPiece(Piece):
         for block, done in self.blocks():
             piece = self._piece(self.completed(block, selection), above)
             yield from (replace(batch, done=done) for batch in piece.batches(selection))
-            self.absent = list(dict.fromkeys([*self.absent, *piece.absent]))
-            self.unexpected = list(dict.fromkeys([*self.unexpected, *piece.unexpected]))
+            self.learn_from(piece)
             above += len(block)
 
     def _piece(self, block: pa.Table, above: int = 0) -> ArrowPiece:

@@ -1,6 +1,5 @@
 """A table: its pieces in order, and the columns chosen from them."""
 
-import contextlib
 import io
 import itertools
 import os
@@ -10,19 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from sketchlearn.arrays import Array
 from sketchlearn.errors import InputError, listing
 from sketchlearn.files import PathLike
-from sketchlearn.tables import kinds, memory, objects
-from sketchlearn.tables.arrow_types import plain_columns
-from sketchlearn.tables.batch import Batch, Coded
-from sketchlearn.tables.columns import check_weights
+from sketchlearn.tables import kinds, memory
+from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.beside import Beside
 from sketchlearn.tables.formats import file_pieces
-from sketchlearn.tables.levels import read_groups
 from sketchlearn.tables.names import NOT_CHOSEN, as_names, default_names
-from sketchlearn.tables.numbers import CellError
 from sketchlearn.tables.partitions import is_dask, partitions
 from sketchlearn.tables.paths import find_files
 from sketchlearn.tables.pieces import INDEX, Choice, Piece, ReadOptions, Selection
@@ -32,7 +26,7 @@ from sketchlearn.tables.stamps import Stamp, unchanged, watched
 from sketchlearn.tables.streams import is_arrow_stream, stream_blocks
 from sketchlearn.tables.urls import File
 
-__all__ = ["Choice", "ReadOptions", "Table", "as_names", "level_names"]
+__all__ = ["Choice", "ReadOptions", "Table", "as_names"]
 
 PILOT_PIECES = 32  # spread over the table, so that a sorted one still gives a fair sample
 
@@ -52,7 +46,7 @@ class Table:
         *,
         remote: bool = False,
     ) -> None:
-        options = _checked_options(options)
+        options = options.checked()
         data = data.data if memory.is_instance(data, "xarray", "DataArray") else data
         self.remote = remote or is_dask(data) or is_spark(data)
         self.remarks: list[str] = []
@@ -65,9 +59,7 @@ class Table:
         self.pilot_saw_all = False
         self._extent = 0 if self.once else sum(piece.extent or 0 for piece in self.pieces)
         self._replay: dict[int, tuple[deque[Batch], Iterator[Batch]]] = {}
-        self._weights, self._groups = self._given_weights_and_groups(
-            choice.weights, choice.by, choice.private
-        )
+        self._beside = Beside.of(choice, self._known_rows())
         if remote and not is_dask(data) and (self.once or not self.files):
             raise InputError("a cluster reads files or a Dask collection, not a stream or an array")
         with unchanged(self.stamps.values()):
@@ -136,11 +128,7 @@ class Table:
     def device_array(self) -> Any:
         """The table, if it is an array on a GPU whose columns are all features, in order."""
         array: Any = getattr(self.pieces[0], "data", None) if self.pieces else None
-        if (
-            not hasattr(array, "copy_to_host")
-            or self._weights is not None
-            or self._groups is not None
-        ):
+        if not hasattr(array, "copy_to_host") or self._beside:
             return None
         features, names = self.schema.numbers, default_names(array.shape[1])
         plain = not (self.weights or self.by) and len(features) == len(names) == len(self.schema)
@@ -194,12 +182,14 @@ class Table:
         piece = self.pieces[index]
         start = getattr(piece, "start", 0)
         for batch in watched(piece.batches(self.selection), self.stamps.get(piece.name)):
-            span = slice(start, start := start + len(batch))
-            if self._weights is not None:
-                batch = replace(batch, weights=self._weights[span])
-            if self._groups is not None:
-                batch = replace(batch, groups=self._groups[span])
-            yield replace(batch, source=piece.name)
+            yield replace(self._beside.added_to(batch, start), source=piece.name)
+            start += len(batch)
+
+    def _known_rows(self) -> int | None:
+        """The number of rows, if they all lie in one array or frame."""
+        if len(self.files) > 1 or not all(isinstance(p, memory.Slice) for p in self.pieces):
+            return None
+        return sum(int(piece.extent or 0) for piece in self.pieces)
 
     def _open(self, data: Any, options: ReadOptions, choice: Choice) -> list[Piece]:
         if is_dask(data):
@@ -242,37 +232,11 @@ class Table:
         private = _private(choice)
         return [piece for file in found for piece in file_pieces(file, options, private)]
 
-    def _given_weights_and_groups(
-        self, weights: Any, by: Any, private: bool
-    ) -> tuple[Array | None, Coded | None]:
-        """Weights and group names that were passed beside the table, not in it."""
-        weights, by = (None if isinstance(given, str) else given for given in (weights, by))
-        for name, given in (("sample_weight", weights), ("by", by)):
-            if given is None:
-                continue
-            if (
-                not all(isinstance(piece, memory.Slice) for piece in self.pieces)
-                or len(self.files) > 1
-            ):
-                raise InputError(f"for files and streams, {name} must name a column")
-            rows = sum(int(piece.extent or 0) for piece in self.pieces)
-            shape = (len(given),) if isinstance(given, list | tuple) else np.shape(given)
-            if shape != (rows,):
-                sizes = "" if private else f": it has shape {shape}, but there are {rows:,} rows"
-                raise InputError(f"{name} must have one value for each row{sizes}")
-        try:
-            if weights is not None:
-                weights = _weights(weights)
-                check_weights(weights, "sample_weight")
-            return weights, None if by is None else _groups(by, private)
-        except CellError as error:
-            raise InputError(f"{error.column}, row {error.index + 1:,}: {error.problem}") from None
-
 
 def typed_columns(paths: Sequence[PathLike], options: ReadOptions) -> dict[str, str]:
     """Each column's form as its stored type gives it: "text", or "unknown" in a text file."""
     for file in find_files(paths, []):
-        for piece in file_pieces(file, _checked_options(options), None):
+        for piece in file_pieces(file, options.checked(), None):
             if header := piece.header():
                 other = "text" if piece.typed else "unknown"
                 names = [name for name, kind in header.kinds.items() if kind != INDEX]
@@ -288,29 +252,6 @@ def _private(choice: Choice) -> Selection | None:
     return Selection(choice.schema, by=by, fixed=True, private=True, in_order=choice.in_order)
 
 
-def _weights(values: object) -> Array:
-    with contextlib.suppress(TypeError, ValueError, OverflowError):
-        if (weights := np.asarray(values, np.float64)).ndim == 1:
-            return weights
-    raise InputError("sample_weight must be one number for each row")
-
-
-def _groups(values: object, cellwise: bool) -> Coded:
-    column = objects.arrow_column(values, cellwise)
-    if pa.types.is_nested(column.type):
-        raise InputError("by must have one name or number for each row")
-    cells = plain_columns(pa.table({"by": column}))["by"]
-    return read_groups("by", cells, strict=False)
-
-
-def level_names(values: Iterable[object]) -> list[str]:
-    """The distinct groups among some values, spelled as `by` spells them."""
-    try:
-        return list(_groups(list(values), cellwise=True).levels)
-    except CellError as error:
-        raise InputError(error.problem) from None
-
-
 def _drained(batches: deque[Batch]) -> Iterator[Batch]:
     while batches:
         yield batches.popleft()
@@ -318,24 +259,3 @@ def _drained(batches: deque[Batch]) -> Iterator[Batch]:
 
 def _are_paths(items: Sequence[Any]) -> bool:
     return bool(items) and all(isinstance(item, str | os.PathLike) for item in items)
-
-
-def _checked_options(options: ReadOptions) -> ReadOptions:
-    delimiter = {"\\t": "\t", "tab": "\t"}.get(options.delimiter or "", options.delimiter)
-    if delimiter is not None and (
-        len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0'
-    ):
-        raise InputError(f"the delimiter must be one character, not {delimiter!r}")
-    if options.decimal not in (None, ".", ","):
-        raise InputError(f"the decimal mark must be . or , and not {options.decimal!r}")
-    if options.date_order not in (None, "dmy", "mdy"):
-        raise InputError(f"the date order must be dmy or mdy, not {options.date_order!r}")
-    try:
-        "".encode(options.encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"there is no text encoding called {options.encoding!r}") from None
-    for name, lines in (("skip", options.skip), ("skip_footer", options.skip_footer)):
-        if lines is not None and (not isinstance(lines, int | np.integer) or lines < 0):
-            raise InputError(f"{name} must be a number of lines, not {lines!r}")
-    na = [options.na] if np.isscalar(options.na) else options.na
-    return replace(options, delimiter=delimiter, na=tuple(str(text).strip() for text in na))

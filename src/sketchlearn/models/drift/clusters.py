@@ -24,7 +24,7 @@ DOUBT = 0.5  # of the correction that makes a count fair, by which it may still 
 RIDGE = 0.02  # added to the correlations' diagonal, so that flat directions are not magnified
 FEWEST_NEW = 20  # rows in a new group; fewer may be the outliers that any sample has
 LARGEST_NEW = 0.25  # of the rows; the counts show a larger group well enough
-TELLING_COLUMNS = 3
+NAMED_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -106,9 +106,9 @@ class _CellPair:
         if centre is None:
             centre = np.average(means[members], axis=0, weights=weights[members])
         before, after = (rows[:, members].sum(axis=1) / rows.sum(axis=1)).tolist()
-        telling = np.argsort(-np.abs(centre - mean) / deviation)[:TELLING_COLUMNS]
+        furthest = np.argsort(-np.abs(centre - mean) / deviation)[:NAMED_COLUMNS]
         names = self.sketches[0].columns
-        return ClusterChange(before, after, centre.tolist(), [names[k] for k in telling])
+        return ClusterChange(before, after, centre.tolist(), [names[k] for k in furthest])
 
     def by_counts(self) -> ClusterTest:
         """The clusters depend only on the pooled rows, so they favour neither sketch."""

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from sketchlearn.arrays import Array, or_one
+from sketchlearn.numerics.raking import scaled_to_margins
 
 FEWEST_EXPECTED = 5  # rows in a cell of the smaller sample, for χ² to hold
 FEWEST_IN_PAIR = 2  # the same for a pair table, whose many cells average out
@@ -81,14 +82,8 @@ def ordered_p_value(first: Array, second: Array) -> float:
     return min(1.0, 2 * math.exp(-2 * gap**2 / (1 / totals[0] + 1 / totals[1])))
 
 
-def raked(tables: Array, like: Array) -> Array:
-    """Scale the rows and columns of each table in a stack, until it has another's margins."""
-    down, across = like.sum(axis=2, keepdims=True), like.sum(axis=1, keepdims=True)
-    by_column = np.ones_like(across)
-    for _ in range(RAKING_ROUNDS):
-        by_row = down / or_one(tables @ by_column.transpose(0, 2, 1))
-        by_column = across / or_one(by_row.transpose(0, 2, 1) @ tables)
-    return by_row * tables * by_column
+def _with_margins_of(like: Array, tables: Array) -> Array:
+    return scaled_to_margins(tables, like.sum(axis=2), like.sum(axis=1), RAKING_ROUNDS)
 
 
 def dependence(first: Array, second: Array) -> tuple[Array, Array]:
@@ -99,10 +94,10 @@ def dependence(first: Array, second: Array) -> tuple[Array, Array]:
     """
     both = first + second
     pattern = both + 1e-3 * (both.sum(2, keepdims=True) > 0) * (both.sum(1, keepdims=True) > 0)
-    expected = np.array([raked(pattern, table) for table in (first, second)])
+    expected = np.array([_with_margins_of(table, pattern) for table in (first, second)])
     for _ in range(2):  # the two fits must also add up to the pooled table
         expected *= pattern / or_one(expected.sum(axis=0))
-        expected = np.array([raked(e, t) for e, t in zip(expected, (first, second), strict=True)])
+        expected = np.array(list(map(_with_margins_of, (first, second), expected)))
     observed, sizes = np.array([first, second]), or_one(np.array([first, second]).sum(axis=(2, 3)))
     used = expected.min(axis=0) >= FEWEST_IN_PAIR
     statistic = np.sum(
@@ -117,6 +112,5 @@ def dependence(first: Array, second: Array) -> tuple[Array, Array]:
     apart = np.sqrt(0.5 * np.sum((np.sqrt(observed) - np.sqrt(expected)) ** 2, axis=(2, 3)) / sizes)
     cells = np.minimum(4 * expected.min(axis=0), 1).sum(axis=(1, 2)) - margins + 1
     noise = np.maximum(cells, 0) * (1 / sizes).sum(axis=0) / 8
-    return np.sqrt(np.maximum(apart.sum(axis=0) ** 2 - noise, 0)), chi_square_tail(
-        statistic, freedom
-    )
+    distances = np.sqrt(np.maximum(apart.sum(axis=0) ** 2 - noise, 0))
+    return distances, chi_square_tail(statistic, freedom)

@@ -20,12 +20,12 @@ from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Part
 
-BANDS = 4  # of frequencies, each tested by itself
-# A band's variance under no change is estimated from this many points, which are drawn from
+RANGES = 4  # of frequencies, each tested by itself
+# A range's variance under no change is estimated from this many points, which are drawn from
 # densities of this many Gaussians.
 POINTS, COMPONENTS = 400, 32
 FEW_ROWS = 20  # below this, a shell's features are too far from Gaussian to test
-# A band's peak is the mean of the largest 1/PEAK_PARTS of its squared differences. Under no change
+# A range's peak is the mean of the largest 1/PEAK_PARTS of its squared differences. Under no change
 # those are exponential, and the peak is PEAK_NOISE ≈ 1 + ln PEAK_PARTS times their mean.
 PEAK_PARTS, PEAK_NOISE = 50, 5
 BIAS_MARGIN = 1.3  # on the estimate of what a wide table's basis causes by itself
@@ -46,7 +46,7 @@ def discrepancy(first: Sketch, second: Sketch) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Band:
+class FrequencyRange:
     """Some frequencies of one shell. Squared distances are in units of 1/n + 1/n′.
 
     With no change, the squared distance is a weighted sum of χ² variables, whose mean the sketch
@@ -96,16 +96,16 @@ class JointTest:
     rng: np.random.Generator
 
     @cached_property
-    def bands(self) -> list[Band]:
+    def ranges(self) -> list[FrequencyRange]:
         encoder, others = self.first.encoder, {part.shell: part for part in self.second.parts}
         if not isinstance(encoder.features, Fourier):
             return []
         pairs = [(part, others[part.shell]) for part in self.first.parts if part.shell in others]
         return [
-            band for pair in pairs for band in self._bands(*(p.as_encoded(encoder) for p in pair))
+            span for pair in pairs for span in self._ranges(*(p.as_encoded(encoder) for p in pair))
         ]
 
-    def _bands(self, first: Part, second: Part) -> Iterator[Band]:
+    def _ranges(self, first: Part, second: Part) -> Iterator[FrequencyRange]:
         if min(first.moments.effective_rows, second.moments.effective_rows) < FEW_ROWS:
             return
         both, weights = first + second, (first.moments.weight, second.moments.weight)
@@ -113,32 +113,34 @@ class JointTest:
         noise = first.noise.wave * weights[0] ** 2 + second.noise.wave * weights[1] ** 2
         power = (np.abs(both.sums) ** 2 - 2 * noise) / sum(weights) ** 2
         order = np.argsort(in_principal_axes(both, self.first.encoder).phase_spread.ravel())
-        bands, share = np.array_split(order, min(BANDS, len(gaps))), sum(weights) / self._weight
-        for band in bands:
-            own = float(power[band].mean())
-            least = max(float(power[bands[-1]].mean()), (1 - own) / math.sqrt(2 * len(band)))
-            peak = float(np.sort(gaps[band])[-1 - len(band) // PEAK_PARTS :].mean())
-            yield Band((first, second), band, float(gaps[band].mean()), peak, own, least, share)
+        ranges, share = np.array_split(order, min(RANGES, len(gaps))), sum(weights) / self._weight
+        for span in ranges:
+            own = float(power[span].mean())
+            least = max(float(power[ranges[-1]].mean()), (1 - own) / math.sqrt(2 * len(span)))
+            peak = float(np.sort(gaps[span])[-1 - len(span) // PEAK_PARTS :].mean())
+            yield FrequencyRange(
+                (first, second), span, float(gaps[span].mean()), peak, own, least, share
+            )
 
     @property
     def _weight(self) -> float:
         return self.first.weight + self.second.weight
 
     def largest_change(self, threshold: float, level: float) -> tuple[float, float] | None:
-        """The size and the p-value of the clearest band that is both large and beyond noise.
+        """The size and the p-value of the clearest range that is both large and beyond noise.
 
         The variance under no change takes a decoding, so it is found only if its bounds leave the
         answer open.
         """
-        tests = len(self.bands)
-        for band in sorted(self.bands, key=lambda band: -band.size()):
-            if band.size() <= threshold or band.p_value(0.0) * tests >= level:
+        tests = len(self.ranges)
+        for span in sorted(self.ranges, key=lambda span: -span.size()):
+            if span.size() <= threshold or span.p_value(0.0) * tests >= level:
                 continue
-            bias, p_value = self._bias(band), band.p_value(band.mean) * tests
+            bias, p_value = self._bias(span), span.p_value(span.mean) * tests
             if bias or p_value >= level:
-                p_value = band.p_value(self._deviation(band), bias) * tests
-            if band.size(bias) > threshold and p_value < level:
-                return band.size(bias), p_value
+                p_value = span.p_value(self._deviation(span), bias) * tests
+            if span.size(bias) > threshold and p_value < level:
+                return span.size(bias), p_value
         return None
 
     @cached_property
@@ -146,26 +148,26 @@ class JointTest:
         subsets = map(Subset.of, (self.first, self.second))
         return [s for own in subsets for s in decode_density(own, COMPONENTS, self.rng).shells]
 
-    def _own_shells(self, band: Band) -> list[ShellDensity]:
-        return [shell for shell in self._shells if shell.index == band.parts[0].shell]
+    def _own_shells(self, span: FrequencyRange) -> list[ShellDensity]:
+        return [shell for shell in self._shells if shell.index == span.parts[0].shell]
 
-    def _deviation(self, band: Band) -> float:
+    def _deviation(self, span: FrequencyRange) -> float:
         """The root mean square of the kernel between independent rows, once it is centred."""
         encoder = self.first.encoder
-        features = encoder.features_in(band.parts[0].shell)
-        rows = np.concatenate([s.sample(POINTS // 2, self.rng) for s in self._own_shells(band)])
+        features = encoder.features_in(span.parts[0].shell)
+        rows = np.concatenate([s.sample(POINTS // 2, self.rng) for s in self._own_shells(span)])
         waves = features(encoder.latent(np.where(np.isnan(rows), encoder.centre, rows)))
-        waves = (waves[:, band.features] * np.sqrt(features.size)).astype(np.complex64)
+        waves = (waves[:, span.features] * np.sqrt(features.size)).astype(np.complex64)
         waves -= waves.mean(axis=0)
-        gram = (waves @ waves.conj().T).real / len(band.features)
+        gram = (waves @ waves.conj().T).real / len(span.features)
         np.fill_diagonal(gram, 0)
         return math.sqrt(np.sum(gram**2) / (len(gram) * (len(gram) - 1)))
 
-    def _bias(self, band: Band) -> float:
+    def _bias(self, span: FrequencyRange) -> float:
         if self.first.encoder.basis is None:
             return 0.0
-        biases = _basis_bias(*band.parts, self._own_shells(band)[0], self.first.encoder)
-        return BIAS_MARGIN * float(biases[band.features].mean())
+        biases = _basis_bias(*span.parts, self._own_shells(span)[0], self.first.encoder)
+        return BIAS_MARGIN * float(biases[span.features].mean())
 
 
 def _basis_bias(first: Part, second: Part, shell: ShellDensity, encoder: Encoder) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 
 from sketchlearn.arrays import Array
 from sketchlearn.models.drift import counts
-from sketchlearn.privacy.binning import cell_runs, choose_binning
+from sketchlearn.privacy.binning import bucket_runs, choose_binning
 from sketchlearn.privacy.pairs import NoisyPairs
 from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.sketching.domains import Domains, LevelList, Range
@@ -43,11 +43,11 @@ class Cells:
             return cls(own.counts, estimate.counts, own.variance, own.laplace)
         column, domain = sketch.profile[name], (sketch.plan.domains or {})[name]
         if isinstance(column, CategoryProfile) and isinstance(domain, LevelList):
-            cells, weights = domain.cells(Coded.of(column.levels)), list(column.levels.values())
+            cells, weights = domain.buckets(Coded.of(column.levels)), list(column.levels.values())
         else:
             assert isinstance(column, ContinuousProfile) and isinstance(domain, Range)
             histogram = column.known_histogram()
-            cells, weights = domain.cells(histogram.lows), histogram.counts.tolist()
+            cells, weights = domain.buckets(histogram.lows), histogram.counts.tolist()
         exact = np.bincount(np.r_[cells, domain.size - 1], [*weights, column.missing])
         return cls(exact, exact, 0.0, False)
 
@@ -126,7 +126,7 @@ def pair_tests(first: Sketch, second: Sketch) -> Iterator[tuple[tuple[str, str],
     names = list(tables[0].spans)
     cells = [{name: Cells.of(sketch, name) for name in names} for sketch in sketches]
     shares = {n: np.sum([c[n].estimated / c[n].estimated.sum() for c in cells], 0) for n in names}
-    runs = cell_runs(schema.select(names), domains, 1)
+    runs = bucket_runs(schema.select(names), domains, 1)
     binning = choose_binning(schema, domains, runs, shares, 2 * PAIR_SIGNAL)
     moved = [
         _alike(own, other.binning, binning, domains, {n: c.estimated for n, c in columns.items()})

@@ -38,7 +38,7 @@ class Pool:
     error: float  # the mean total variation between its pair tables and the sketch's
 
     @classmethod
-    def raked(cls, places: Array, shares: PairShares) -> "Pool | None":
+    def of(cls, places: Array, shares: PairShares) -> "Pool | None":
         """None if these rows cannot be made to fit."""
         count, columns = places.shape[1], list(zip(places, shares.spans, strict=True))
         weights, errors = np.full(count, 1 / count), [0.0]

@@ -97,7 +97,7 @@ class PairsSource:
         pool = None
         if narrow and names == schema.numbers and sketch.n_rows >= POOLED_FROM and not conditional:
             rows = _unrounded(narrow, numbers, max(int(POOL_ROWS * share), POOLED_FROM), rng)
-            pool = Pool.raked(ranked_bins(rows, [c.missing > 0 for c in numbers], shares), shares)
+            pool = Pool.of(ranked_bins(rows, [c.missing > 0 for c in numbers], shares), shares)
         return cls(
             sketch, schema, pool or _products(shares, narrow, numbers, share, rng), placements
         )

@@ -183,7 +183,7 @@ def sample(
     as_frame: bool = False,
     random_state: Seed = 0,
 ) -> Any:
-    """Synthetic rows that resemble the sketched ones, and are not copies of them.
+    """Synthetic rows that resemble the sketched ones.
 
     Parameters
     ----------
