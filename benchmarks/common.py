@@ -1,5 +1,6 @@
 """What the benchmarks share: reference tables, peers' results, timing and printing."""
 
+import compileall
 import gzip
 import os
 import subprocess
@@ -148,6 +149,7 @@ def span(values, form=".3f"):
 def run(*sections, slow=()):
     """Run the sections named on the command line, or else all but the slow ones."""
     warnings.simplefilter("ignore")
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as pip has done for the peers
     SCRATCH.mkdir(parents=True, exist_ok=True)
     for section in (*sections, *slow):
         if section.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and section in sections):

@@ -13,7 +13,7 @@ from common import SCRATCH, available, cost, heading, row, run
 from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
-ROWS, PART = 10_000_000, 500_000
+ROWS, PART, RUNS = 10_000_000, 500_000, 5
 FILE, SKETCH, MODEL = (SCRATCH / name for name in ("flights.parquet", "speed.sketch", "model.json"))
 COMMAND = [sys.executable, "-m", "sketchlearn"]
 READ = f"""
@@ -139,21 +139,20 @@ def kmeans():
         },
         "pycle, on 2% of the rows": PYCLE,
     }
-    results = {}
-    for name in ["sketchlearn", *peers]:
-        runs = []
-        for seed in range(1 if "pycle" in name else 3):
-            seconds, peak = (
-                _peer(peers[name], seed)
-                if name in peers
-                else _ours("kmeans", FILE, "-k", 10, "--seed", seed)
-            )
-            runs.append(
-                (seconds, peak, cost(rows, np.array(json.loads(MODEL.read_text())["centers"])))
-            )
-        results[name] = np.median(runs, axis=0)
+    runs = {name: [] for name in ["sketchlearn", *peers]}
+    for seed in range(RUNS):  # the tools take turns, so that a slow spell falls on them all
+        for name, own in runs.items():
+            if name not in peers:
+                seconds, peak = _ours("kmeans", FILE, "-k", 10, "--seed", seed)
+            elif seed == 0 or "pycle" not in name:
+                seconds, peak = _peer(peers[name], seed)
+            else:
+                continue
+            centres = np.array(json.loads(MODEL.read_text())["centers"])
+            own.append((seconds, peak, cost(rows, centres)))
+    results = {name: np.median(own, axis=0) for name, own in runs.items()}
     heading(
-        "K-means, ten million rows; medians of three",
+        f"K-means, ten million rows; medians of {RUNS}",
         "Tool",
         "Seconds",
         "Over ours",
@@ -164,7 +163,7 @@ def kmeans():
         row(
             name,
             f"{seconds:.1f}",
-            f"{seconds / results['sketchlearn'][0]:.1f}",
+            f"{seconds / results['sketchlearn'][0]:.2f}",
             round(peak),
             found / results["KMeans"][2],
         )

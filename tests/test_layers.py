@@ -8,7 +8,8 @@ from helpers import ROOT
 PACKAGE = ROOT / "src" / "sketchlearn"
 LAYERS = [
     {"__init__", "__main__"},
-    {"cli", "opening"},
+    {"cli"},
+    {"opening"},
     {"report", "estimators"},
     {"models", "metrics"},
     {"decoding", "execution"},

@@ -68,5 +68,5 @@ def need(module: str, extra: str, purpose: str) -> Any:
         return import_module(module)
     except ImportError:
         raise InputError(
-            f"{purpose} needs the {extra} extra: in the source folder, pip install '.[{extra}]'"
+            f"{purpose} needs the {extra} extra: pip install 'sketchlearn[{extra}]'"
         ) from None

@@ -6,6 +6,12 @@ from sketchlearn import loading
 from sketchlearn.files import PathLike
 
 
+def is_model_file(path: PathLike) -> bool:
+    """A model is JSON, and a sketch is a zip file."""
+    with open(path, "rb") as file:
+        return file.peek().lstrip().startswith(b"{")
+
+
 def load(path: PathLike) -> Any:
     """Read a sketch file or a model file.
 
@@ -25,9 +31,7 @@ def load(path: PathLike) -> Any:
     >>> sl.load("ages.sketch").n_rows
     3
     """
-    with open(path, "rb") as file:
-        is_model = file.peek().lstrip().startswith(b"{")
-    if not is_model:
+    if not is_model_file(path):
         return loading.load(path)
     from sketchlearn.estimators.loading import load_estimator  # scikit-learn is slow to import
 

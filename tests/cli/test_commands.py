@@ -66,6 +66,20 @@ def test_a_range_of_k_suggests_the_true_one(cli, kind):
     assert result["k"] == 3 and [choice["k"] for choice in result["choices"]] == [2, 3, 4, 5]
 
 
+def test_info_describes_a_model(cli):
+    fitted = cli("fit kmeans s -k 3 --columns a,c -o m")
+    described = cli("info m")
+    assert "It reads a, c\n" in described and described.endswith(fitted.splitlines()[-1] + "\n")
+    assert cli.json("info m")["centers"] == json.loads(Path("m").read_text())["centers"]
+
+
+def test_a_mean_year_has_no_thousands_separator(cli):
+    pd.DataFrame({"year": [2001, 2002, 2006], "price": [3001, 3002, 3006]}).to_csv("y.csv")
+    cli("sketch y.csv -o y")
+    for printed in (cli("info y"), cli("fit kmeans y -k 1")):
+        assert " 2003.00 " in printed and " 3,003.00" in printed
+
+
 def test_one_group(cli):
     model = cli.json("fit gmm s -k 1 --covariance diag --group v")
     np.testing.assert_allclose(

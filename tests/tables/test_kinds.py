@@ -170,7 +170,7 @@ def test_identifiers_and_free_text(rng):
     numbers = dict.fromkeys(["amount_paid", "year", "x0"], serial) | {"price_index": scattered}
     numbers["store_id"] = serial % 7
     keys = dict.fromkeys(["customer_id", "CustomerID", "userid"], scattered)
-    keys |= {"invoice_no": serial, "key": serial + 2**62}
+    keys |= {"invoice_no": serial, "Order": serial, "PID": scattered, "key": serial + 2**62}
     texts = {"who": [f"u{n}" for n in serial], "note": [f"it was day {n}" for n in serial]}
     table = numbers | keys | texts | {"shop": [f"s{n % 50}" for n in serial]}
     assert kinds(table, skip_identifiers=True) == {

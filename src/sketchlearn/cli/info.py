@@ -8,8 +8,8 @@ import click
 
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show, table
-from sketchlearn.display import MOST_NAMES, MOST_NOTES, number, omission_lines, shortened
-from sketchlearn.errors import counted
+from sketchlearn.display import MOST_NAMES, MOST_NOTES, omission_lines, shortened
+from sketchlearn.errors import counted, listing
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
@@ -89,7 +89,7 @@ def _private_row(column: "ContinuousProfile", shares: list[float]) -> list[str]:
     days, unit = (DAY, " days") if column.kind == "date" else (1, "")
     quantiles = column.quantiles(np.array(shares)) if shares else ()
     spread = [
-        "" if np.isnan(value) else _barred(number(value, column.deviation), error)
+        "" if np.isnan(value) else _barred(column.mean_text(value, column.deviation), error)
         for value, error in ((column.mean, errors.mean), (column.deviation, errors.deviation))
         if column.kind == "number"
     ]
@@ -134,7 +134,7 @@ def _continuous(kind: str, columns: "list[ContinuousProfile]") -> list[str]:
             continue
         quantiles = column.quantiles(np.array(list(shares.values()))) if shares else np.empty(0)
         spread = [
-            "" if np.isnan(value) else number(value, column.deviation)
+            "" if np.isnan(value) else column.mean_text(value, column.deviation)
             for value in (column.mean, column.deviation)
         ]
         ends = map(column.text, (column.low, *quantiles, column.high))
@@ -177,14 +177,33 @@ def _remarks(sketch: "Sketch") -> list[str]:
     return lines + [f"Note: {note}" for note in sketch.notes[-MOST_NOTES:]]
 
 
-@click.command()
-@options.sketch_file
+def _show_model(path: str, as_json: bool) -> None:
+    from sketchlearn.models.model_file import document, load_model
+
+    model = load_model(path)
+    lines = [
+        f"{path}: a model ({model.kind})",
+        f"It reads {listing(model.inputs.schema.names, MOST_COLUMNS)}",
+        f"It writes {listing(model.outputs)}",
+    ]
+    show(as_json, document(model) if as_json else {}, [*lines, *model.verdict.lines()])
+
+
+@click.command(short_help="Profile the table behind a sketch, or describe a model.")
+@click.argument("path", metavar="SKETCH | MODEL")
 @options.disjoint
 @options.as_json
 def info(path: str, disjoint: bool, as_json: bool) -> None:
-    """Profile the table behind a sketch: kinds, missing shares, quantiles and levels."""
+    """Profile the table behind a sketch: kinds, missing shares, quantiles and levels.
+
+    Of a model file, say which columns it needs, and what to expect of it.
+    """
+    from sketchlearn.opening import is_model_file
     from sketchlearn.privacy.sketch import PrivateSketch
 
+    if is_model_file(path):
+        _show_model(path, as_json)
+        return
     sketch = options.load_sketch(path)
     if disjoint and isinstance(sketch, PrivateSketch):
         sketch = sketch.if_disjoint()

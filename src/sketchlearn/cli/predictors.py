@@ -12,12 +12,19 @@ if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch
 
 SHOWN_COLUMNS, SHOWN_BINS, SHOWN_CLASSES = 8, 6, 6  # so that a summary fits on one screen
+PART_NAMES = {
+    "linear": "straight lines",
+    "additive": "effects by range or level",
+    "mixture": "Gaussian mixtures",
+}
 
 
 def classifier(model: "BlendedClassifier", sketch: "Sketch") -> list[str]:
     lines = table(["class", "share"], zip(model.classes, map(share, model.priors), strict=True))
-    parts = ", ".join(f"{name} {weight:.0%}" for name, weight in model.blend.items() if weight)
-    lines += ["", f"Blend: {parts or 'only the shares of the classes'}"]
+    parts = {PART_NAMES[name]: weight for name, weight in model.blend.items()}
+    parts["the classes' shares alone"] = 1 - sum(parts.values())
+    shown_parts = (f"{name} {weight:.0%}" for name, weight in parts.items() if weight >= 0.005)
+    lines += ["", f"The model is a blend of: {', '.join(shown_parts)}"]
     if model.mixtures:
         lines.append("The effects below leave out what the mixtures add.")
     if len(model.classes) == 2:

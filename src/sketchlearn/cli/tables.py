@@ -21,11 +21,13 @@ def clusters(sketch: "Sketch", model: "Model", weights: "Array", centres: "Array
     spreads = (
         dict(zip(sketch.columns, sketch.typical_spread, strict=True)) if schema.numbers else {}
     )
-    dates: list[Any] = [sketch.profile[name] for name in schema.dates]
+    columns: list[Any] = [sketch.profile[name] for name in schema.numbers + schema.dates]
     rows = [["cluster", "share", *schema.numbers, *schema.dates]]
     for k, (weight, centre) in enumerate(zip(weights, centres.tolist(), strict=True)):
-        cells = [number(x, spreads[name]) for name, x in zip(schema.numbers, centre, strict=False)]
-        cells += [column.text(x) for column, x in zip(dates, centre[len(cells) :], strict=False)]
+        cells = [
+            column.mean_text(x, spreads[column.name]) if column.kind == "number" else column.text(x)
+            for column, x in zip(columns, centre, strict=False)
+        ]
         rows.append([str(k), share(weight), *cells])
     lines = table(rows[0], rows[1:], most=len(rows))
     if len(lines[0]) > shutil.get_terminal_size((100, 24)).columns:

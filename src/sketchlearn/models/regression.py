@@ -71,7 +71,9 @@ def _linear(subset: Subset, target: str, alpha: float, rng: np.random.Generator)
     return replace(
         model,
         inputs=replace(model.inputs, means=np.delete(everything.mean, index)),
-        verdict=assessed(verdict, Quality("R²", r2, 0.0, "always the mean"), r2, UNSEEN_BY_MOMENTS),
+        verdict=assessed(
+            verdict, Quality("R²", r2, 0.0, "always guessing the mean"), r2, UNSEEN_BY_MOMENTS
+        ),
         r2=min(model.r2, 1.0),
     )
 

@@ -125,7 +125,9 @@ def judge_blend(
     verdict = judge_decodings((other - own) / max(entropy, 1e-9), max(misfits))
     right = count * min(float(shares @ (scores.held_out.argmax(axis=1) == labels)), 1.0)
     accuracy = (right + PSEUDO_ROWS / len(priors)) / (count + PSEUDO_ROWS)
-    quality = Quality("accuracy", accuracy, float(priors.max()), "always the commonest class")
+    quality = Quality(
+        "accuracy", accuracy, float(priors.max()), "always guessing the commonest class"
+    )
     explained = 1 - new / entropy if len(priors) > 1 else 1.0
     unseen = UNSEEN_BY_PAIRS if second.values is None else UNSEEN_BY_FEATURES
     drifted, stake = crowded_columns(subset, list(terms)), 1 - explained

@@ -21,6 +21,7 @@ from sketchlearn.tables.dates import DAY, as_datetimes, date_text
 from sketchlearn.tables.names import as_names, find
 from sketchlearn.tables.schema import Column
 
+YEARS = (1500, 2200)  # a column of whole numbers in this range is taken for years
 QUANTILES = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)  # that `info` gives
 OTHER = "(other)"
 # A bin is crowded if it holds so large a share of the rows, and hides so much of the variance. So
@@ -167,10 +168,18 @@ class ContinuousProfile(ColumnProfile):
             days = self.column.form == "datetime" and self.low % DAY == self.high % DAY == 0
             return date_text(round(value), "date" if days else self.column.form)
         if self.whole and value % 1 == 0 and abs(value) < 1e15:
-            return (
-                f"{value:.0f}" if self.low >= 1500 and self.high <= 2200 else f"{value:,.0f}"
-            )  # years
-        return number(value, self._spread)
+            return f"{value:.0f}" if self._holds_years else f"{value:,.0f}"
+        return self.mean_text(value, self._spread)
+
+    def mean_text(self, value: float, spread: float) -> str:
+        """A mean of some of its numbers, with the digits to show differences of `spread`."""
+        text = number(value, spread)
+        return text.replace(",", "") if self._holds_years else text
+
+    @property
+    def _holds_years(self) -> bool:
+        """Years are written without a thousands separator."""
+        return self.whole and self.low >= YEARS[0] and self.high <= YEARS[1]
 
     @cached_property
     def _spread(self) -> float:

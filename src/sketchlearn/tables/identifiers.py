@@ -18,9 +18,22 @@ PHRASE_WORDS = 4  # among columns that are left out, this tells free text from n
 FEWEST_NUMBERS = 20  # fewer whole numbers are often distinct by chance
 DENSE_STEP = 2  # the usual gap between serial numbers, where a few have been deleted
 
-_STRONG = {"id", "uid", "uuid", "guid", "key", "pk", "rowname", "rownames", "identifier"}
+_STRONG = {"id", "uid", "uuid", "guid", "key", "pk", "pid", "rowname", "rownames", "identifier"}
 _ROW_NUMBERS = {"index", "idx", "row index", "row names", "row number", "unnamed 0"}
-_WEAK = {"no", "nr", "num", "number", "code", "index", "idx", "serial", "row", "obs"}
+_WEAK = {
+    "no",
+    "nr",
+    "num",
+    "number",
+    "code",
+    "index",
+    "idx",
+    "serial",
+    "row",
+    "obs",
+    "order",
+    "seq",
+}
 _JOINED = re.compile(
     "(user|cust|customer|client|order|row|record|account|person|patient|subject|student|member"
     "|employee|product|item|session|transaction|case|passenger|object)(id|key)"
