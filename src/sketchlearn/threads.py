@@ -3,9 +3,10 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
+from threading import Event
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -16,6 +17,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _n_jobs: ContextVar[int | None] = ContextVar("n_jobs", default=None)
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -67,8 +69,28 @@ def at_most(n_jobs: int | None) -> Iterator[None]:
 def side_by_side(function: Callable[..., R], *arguments: Iterable[Any]) -> list[R]:
     """Like `map`, for a few independent parts of a fit that spend their time in compiled code.
 
-    Each part must have its own random generator, so that threads never change the result.
+    Each part must have its own random generator, so that threads never change the result. A long
+    one must call `stop_if_abandoned` now and then.
     """
-    calls = list(zip(*arguments, strict=True))
-    threads = max(min(thread_count(_n_jobs.get()), len(calls)), 1)
-    return list(ordered_map(lambda call: function(*call), calls, threads))
+    calls, abandoned = list(zip(*arguments, strict=True)), Event()
+    threads = min(thread_count(_n_jobs.get()), len(calls))
+    if threads <= 1:
+        return [function(*call) for call in calls]
+
+    def run(call: tuple[Any, ...]) -> R:
+        _abandoned.set(abandoned)
+        return function(*call)
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        futures = [pool.submit(copy_context().run, run, call) for call in calls]
+        return [future.result() for future in futures]
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """End a part whose caller has failed. Ctrl-C reaches only the main thread."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError

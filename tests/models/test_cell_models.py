@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import cost
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
@@ -17,10 +18,6 @@ TOPICS = np.random.default_rng(0).normal(size=(40, WIDTH))
 def topics(count, seed, shares=None):
     rng = np.random.default_rng(seed)
     return TOPICS[rng.choice(len(TOPICS), count, p=shares)] + rng.normal(size=(count, WIDTH))
-
-
-def cost(rows, centres):
-    return float(np.mean(cdist(rows, centres, "sqeuclidean").min(axis=1)))
 
 
 def best_cost(rows, count):

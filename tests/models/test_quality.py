@@ -61,5 +61,5 @@ def test_exact_counts_notice_and_mend_a_wrong_dependence(rng):
     counts = ExactCounts.of(Subset.of(sl.sketch(rows[:20_000], size=64)))
     even, independent = np.ones(20_000), rng.normal(size=(20_000, 2))
     assert counts.misfit(rows[20_000:], even) < 0.005 < 0.05 < counts.misfit(independent, even)
-    raked = np.cov(independent.T, aweights=counts.raked(independent, even))
+    raked = np.cov(independent.T, aweights=counts.reweighted(independent, even))
     np.testing.assert_allclose(raked, np.cov(rows.T), atol=0.15)

@@ -69,7 +69,7 @@ def test_a_mixture_that_misses_the_exact_covariance_is_poor(rng):
 def test_the_rows_themselves_fall_in_the_bins_that_counted_them(rng):
     rows = rng.normal(size=(3000, 2)).round(2) / 3
     counts = ExactCounts.of(Subset.of(sl.sketch(rows, size=32)))
-    assert counts.raked(rows, np.ones(3000)) == pytest.approx(1)
+    assert counts.reweighted(rows, np.ones(3000)) == pytest.approx(1)
 
 
 def test_few_rows_cost_a_classifier_little_against_logistic_regression(rng):

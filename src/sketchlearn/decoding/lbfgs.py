@@ -10,6 +10,7 @@ import numpy as np
 
 from sketchlearn.arrays import Array
 from sketchlearn.numerics.quasi_newton import lbfgs_direction
+from sketchlearn.threads import stop_if_abandoned
 
 Objective = Callable[[Array], tuple[float, Array]]
 MEMORY = 10  # past steps that estimate the curvature
@@ -28,6 +29,7 @@ def minimise(
     moves, changes = np.empty((2, MEMORY, len(x)))
     curvatures, taken, values = np.empty(MEMORY), 0, [value]
     while len(values) <= steps and gradient.any():
+        stop_if_abandoned()
         if taken:
             direction = lbfgs_direction(gradient, moves, changes, curvatures, taken)
         else:

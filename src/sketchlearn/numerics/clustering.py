@@ -6,7 +6,7 @@ import numpy as np
 
 from sketchlearn.arrays import Array
 from sketchlearn.numerics.lloyd import add_centres, lloyd, nearest
-from sketchlearn.threads import side_by_side
+from sketchlearn.threads import side_by_side, stop_if_abandoned
 
 Judged = tuple[float, Array]  # the cost of some centres, and the centres
 
@@ -69,6 +69,7 @@ def cluster(rough: Cloud, fine: Cloud, count: int, rng: np.random.Generator) -> 
     def improved(centres: Array, own: np.random.Generator) -> list[Judged]:
         cost, trials = rough.cost(centres), []
         for turn in range(SWAPS):
+            stop_if_abandoned()
             trial = rough.swap(centres, 1 + turn % 3 * (1 + count // CENTRES_PER_SWAP), own)
             trials.append(judged(trial))
             if (new := rough.cost(trial)) < cost:
