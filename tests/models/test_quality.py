@@ -6,7 +6,9 @@ from helpers import blobs, cost, cost_ratio
 from sklearn.mixture import GaussianMixture
 
 import sketchlearn as sl
+from sketchlearn.decoding.density import decode_density
 from sketchlearn.decoding.exact_counts import ExactCounts
+from sketchlearn.decoding.space import Space
 from sketchlearn.decoding.subset import Subset
 
 
@@ -54,6 +56,23 @@ def test_kmeans_on_yes_no_columns_is_fine_and_called_good(rng, share):
     rows = 1.0 * (rng.random((5000, 12)) < share)
     model = sl.KMeans(6).fit(rows)
     assert cost_ratio(rows, model.cluster_centers_) < 1.04 and model.verdict_ == "good"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kmeans_on_a_small_table_with_a_long_tail(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.c_[rng.lognormal(4, 1.6, 5000) * (rng.random(5000) < 0.8), rng.poisson(2, (5000, 7))]
+    assert cost_ratio(rows, sl.KMeans(8).fit(rows).cluster_centers_) < 1.03
+
+
+def test_reweighting_leaves_each_shell_its_exact_weight(rng):
+    rows = np.r_[rng.lognormal(0, 0.3, (20_000, 3)), [[60, 1, 1], [1, 40, 1], [1, 1, 30]]]
+    subset = Subset.of(sl.sketch(rows, size=256))
+    space = Space.of(decode_density(subset, 8, rng), counts=ExactCounts.of(subset))
+    points = space.reweighted(drawn := space.draw(6000, rng))
+    assert not np.allclose(points.weights, drawn.weights)
+    far = (points.columns.max(axis=0) > 15) & (points.shells > 0)
+    assert points.weights[far].sum() == pytest.approx(3 / len(rows), rel=0.1)
 
 
 def test_exact_counts_notice_and_mend_a_wrong_dependence(rng):

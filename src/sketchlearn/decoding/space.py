@@ -101,9 +101,13 @@ class Space:
             np.concatenate(points), np.concatenate(weights), shells, sum(sizes[:half])
         )
 
-    def corrected(self, points: Points, rng: np.random.Generator, *, piles_only: bool) -> Points:
-        """The points, moved to the histograms and weighted to the pair tables where those exist."""
-        if self.counts is None or all(shell.exact for shell in self.density.shells):
+    @property
+    def _can_be_corrected(self) -> bool:
+        return self.counts is not None and not all(shell.exact for shell in self.density.shells)
+
+    def mapped(self, points: Points, rng: np.random.Generator, *, piles_only: bool) -> Points:
+        """The points, moved so that each column follows its histogram, if the sketch has those."""
+        if self.counts is None or not self._can_be_corrected:
             return points
         rows = self.coordinates.to_rows(points.with_gaps)
         mapped = self.counts.mapped(rows, points.weights, rng, piles_only=piles_only)
@@ -114,8 +118,19 @@ class Space:
             if index == 0 or shell.index == 0 or piles_only:
                 low, high = np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high)
                 rows[own] = np.clip(mapped[own], low, high)
+        moved = self.coordinates.from_rows(rows)
+        return self._points(moved, points.weights, points.shells, points.middle)
+
+    def reweighted(self, points: Points) -> Points:
+        """The points, weighted so that they come nearer to the pair tables, if it has those."""
+        if self.counts is None or not self._can_be_corrected:
+            return points
+        rows = self.coordinates.to_rows(points.with_gaps)
         weights = self.counts.reweighted(rows, points.weights)
-        return self._points(self.coordinates.from_rows(rows), weights, points.shells, points.middle)
+        # An outer bin mixes far rows with ordinary ones, but each shell's weight is known exactly.
+        exact, raked = (np.bincount(points.shells, own) for own in (points.weights, weights))
+        weights = weights * (exact / or_one(raked))[points.shells]
+        return self._points(points.with_gaps, weights, points.shells, points.middle)
 
     def misfit(self, points: Points) -> float:
         """How far the points are from the sketch's pair tables; 0 if it has none."""

@@ -18,9 +18,6 @@ from sketchlearn.numerics.clustering import Cloud, cluster
 from sketchlearn.numerics.lloyd import nearest
 from sketchlearn.threads import serial_blas
 
-# Points are corrected to the exact counts only if that changes the cost by more than this share.
-# A smaller change may be the noise of the correction itself.
-WORTH_CORRECTING = 0.02
 BASELINE_POINTS = 3_000  # drawn from one Gaussian, to see what k-means explains without groups
 NO_TIGHTER = 0.04  # of the baseline's cost; clusters that save less are not groups
 
@@ -99,26 +96,13 @@ def fit_kmeans(
     )
     count = min(count, density.moments.rows)
     with serial_blas():
-        fine = space.draw(fine_size(count), rng)
-        rough = space.draw(rough_size(count), rng)
-        if count > 1:
-            checked = space.corrected(rough, rng, piles_only=False)
-            if checked is not rough and _correction_matters(rough, checked, count, rng):
-                rough, fine = checked, space.corrected(fine, rng, piles_only=False)
+        # The points are not also reweighted to the pair tables, as those of a mixture are. In a
+        # long tail, where much of the cost lies, that would leave the weight on too few of them.
+        fine, rough = (
+            space.mapped(space.draw(size, rng), rng, piles_only=False)
+            for size in (fine_size(count), rough_size(count))
+        )
         return kmeans_model(space, fine, cluster(rough, fine, count, rng), rng)
-
-
-def _correction_matters(
-    drawn: Cloud, corrected: Cloud, count: int, rng: np.random.Generator
-) -> bool:
-    """Whether the exact counts would move some trial centres, or show that they cost more.
-
-    Where they would not, the density is left alone: correcting it adds noise, and takes time.
-    """
-    centres = drawn.settle(drawn.seeds(count, rng), 30)
-    before, after = drawn.cost(centres), corrected.cost(centres)
-    moved = corrected.cost(corrected.settle(centres, 10))
-    return after > (1 + WORTH_CORRECTING) * min(before, moved)
 
 
 def with_explained(

@@ -157,7 +157,7 @@ def fit_mixture(
     floor = variance_floor(space, reg_covar)
     with serial_blas():
         fine, rough = (
-            space.corrected(space.draw(size, rng), rng, piles_only=True)
+            space.reweighted(space.mapped(space.draw(size, rng), rng, piles_only=True))
             for size in (min(FINE, most), min(max(ROUGH, 10 * count), most // 2))
         )
         count = min(count, density.moments.rows)
