@@ -6,7 +6,8 @@ counts know both exactly.
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -50,6 +51,12 @@ class ExactCounts:
         paired = len(subset.sketches) == 1 and all(map(profile.is_paired, names))
         rows = sum(sketch.count.effective_rows for sketch in subset.sketches)
         return cls(names, tuple(histograms), tuple(whole), profile.pairs if paired else None, rows)
+
+    def select(self, indices: Array) -> "ExactCounts":
+        """The counts of some of the columns."""
+        fields = {"names": self.names, "histograms": self.histograms, "whole": self.whole}
+        chosen: Any = {name: tuple(own[k] for k in indices) for name, own in fields.items()}
+        return replace(self, **chosen)
 
     def mapped(
         self, rows: Array, weights: Array, rng: np.random.Generator, *, piles_only: bool

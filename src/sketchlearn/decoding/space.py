@@ -121,12 +121,17 @@ class Space:
         moved = self.coordinates.from_rows(rows)
         return self._points(moved, points.weights, points.shells, points.middle)
 
-    def reweighted(self, points: Points) -> Points:
-        """The points, weighted so that they come nearer to the pair tables, if it has those."""
+    def reweighted(self, points: Points, least_variance: float = 0.0) -> Points:
+        """The points, weighted so that they come nearer to the pair tables, if it has those.
+
+        A column is left out if its variance is under `least_variance` of the largest.
+        """
         if self.counts is None or not self._can_be_corrected:
             return points
-        rows = self.coordinates.to_rows(points.with_gaps)
-        weights = self.counts.reweighted(rows, points.weights)
+        variances = self.density.moments.variance / self.coordinates.scale**2
+        chosen = np.flatnonzero(variances >= least_variance * variances.max())
+        rows = self.coordinates.to_rows(points.with_gaps)[:, chosen]
+        weights = self.counts.select(chosen).reweighted(rows, points.weights)
         # An outer bin mixes far rows with ordinary ones, but each shell's weight is known exactly.
         exact, raked = (np.bincount(points.shells, own) for own in (points.weights, weights))
         weights = weights * (exact / or_one(raked))[points.shells]

@@ -18,6 +18,9 @@ from sketchlearn.numerics.clustering import Cloud, cluster
 from sketchlearn.numerics.lloyd import nearest
 from sketchlearn.threads import serial_blas
 
+# Raking to each pair table makes the points' weights less even, which blurs a long tail. So it is
+# not done for a column that hardly adds to the cost, with under this share of another's variance.
+NEGLIGIBLE = 0.01
 BASELINE_POINTS = 3_000  # drawn from one Gaussian, to see what k-means explains without groups
 NO_TIGHTER = 0.04  # of the baseline's cost; clusters that save less are not groups
 
@@ -96,10 +99,8 @@ def fit_kmeans(
     )
     count = min(count, density.moments.rows)
     with serial_blas():
-        # The points are not also reweighted to the pair tables, as those of a mixture are. In a
-        # long tail, where much of the cost lies, that would leave the weight on too few of them.
         fine, rough = (
-            space.mapped(space.draw(size, rng), rng, piles_only=False)
+            space.reweighted(space.mapped(space.draw(size, rng), rng, piles_only=False), NEGLIGIBLE)
             for size in (fine_size(count), rough_size(count))
         )
         return kmeans_model(space, fine, cluster(rough, fine, count, rng), rng)
