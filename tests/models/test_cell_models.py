@@ -1,5 +1,6 @@
 """K-means and drift from the cells."""
 
+import itertools
 import warnings
 
 import numpy as np
@@ -83,6 +84,14 @@ def test_the_rows_that_placed_the_anchors_raise_no_alarm(first):
     noise = np.random.default_rng(9).normal(size=(2, 2000, WIDTH))
     before = sl.sketch(noise[0], size=16)
     assert not sl.compare(before, sl.sketch(noise[1], like=before), threshold=0).changed
+
+
+def test_columns_that_are_mostly_missing_raise_no_alarm():
+    rows = np.random.default_rng(16).normal(size=(9, 1000, 40))
+    rows[:, 50:, :10] = np.nan
+    plan = sl.sketch(rows[0], size=16)
+    sketches = [sl.sketch(own, like=plan) for own in rows[1:]]
+    assert not any(sl.compare(*pair).clusters for pair in itertools.pairwise(sketches))
 
 
 def test_compare_says_which_cluster_grew(first):

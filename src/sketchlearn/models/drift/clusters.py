@@ -137,7 +137,9 @@ class _CellPair:
         The direction comes from the covariances alone, so the shift along it is a fair test. In
         skewed columns the two go together, which is allowed for as one test for each column.
         """
-        first, second = (sketch.moments for sketch in self.sketches)
+        # Missing cells stand at one value in both. A mean over only the cells present would be
+        # noisier than the covariance says.
+        first, second = (sketch.moments.filled(self._moments[0]) for sketch in self.sketches)
         if first.directions is not None:
             return None
         deviation, pooled = self._moments[1], first + second
