@@ -59,6 +59,12 @@ def test_a_sentinel_does_not_spoil_the_other_clusters(sentinel):
     assert found[-1, 0] == pytest.approx(sentinel)
 
 
+def test_a_sentinel_in_two_columns_does_not_tie_them_in_other_rows():
+    rows, _, truth = blobs()
+    rows[:5, :2] = 1e12
+    assert farthest(centres(rows, 5), truth) < 0.2
+
+
 def test_tiny_and_huge_columns_side_by_side():
     rows, _, truth = blobs()
     units = np.array([1e-12, 1, 1e12])
@@ -70,6 +76,12 @@ def test_constant_and_duplicated_columns():
     found = centres(np.c_[rows, rows[:, 0], np.full(len(rows), 0.1)], 4)
     assert farthest(found[:, :3], truth) < 0.2
     assert found[:, 3] == pytest.approx(found[:, 0]) and (found[:, 4] == 0.1).all()
+
+
+def test_centres_of_proportions_sum_to_one(rng):
+    shares = rng.dirichlet([0.5, 1, 2, 0.3], 5000)
+    found = sl.KMeans(4, size=512).fit(shares).cluster_centers_
+    assert found.sum(axis=1) == pytest.approx(1, abs=1e-9)
 
 
 def test_one_row_one_column_and_more_columns_than_rows(rng):

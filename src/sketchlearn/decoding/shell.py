@@ -156,6 +156,20 @@ class ShellDensity:
             missing[order[below < shares[column] * weights.sum()], column] = True
         return missing
 
+    def projected(self, rows: Array) -> Array:
+        """The nearest complete rows that obey the shell's exact linear relations between columns.
+
+        Such a relation, as between a total and its parts, is a direction with no variance.
+        """
+        moments = self.moments
+        if moments.directions is not None:  # the covariance was not kept
+            return rows
+        spread = np.sqrt(moments.variance)
+        unit = or_one(spread)
+        variances, axes = principal_axes(moments.covariance / np.outer(unit, unit))
+        flat = axes[:, variances <= FLAT]
+        return rows - ((rows - moments.mean) / unit @ flat @ flat.T) * spread
+
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Independent rows, component by component."""
         numbers = rng.multinomial(count, self.atoms.weights / self.atoms.weights.sum())

@@ -137,6 +137,17 @@ class Space:
         weights = weights * (exact / or_one(raked))[points.shells]
         return self._points(points.with_gaps, weights, points.shells, points.middle)
 
+    def projected(self, points: Points) -> Points:
+        """The points, put back on the exact linear relations that `mapped` has blurred."""
+        if not self._can_be_corrected:
+            return points
+        rows = self.coordinates.to_rows(points.columns.T)
+        for index, shell in enumerate(self.density.shells):
+            own = points.shells == index
+            rows[own] = shell.projected(rows[own])
+        moved = self.coordinates.from_rows(rows)
+        return Points(moved, points.weights, points.shells, points.middle, points.missing)
+
     def misfit(self, points: Points) -> float:
         """How far the points are from the sketch's pair tables; 0 if it has none."""
         if self.counts is None:

@@ -98,11 +98,13 @@ def fit_kmeans(
         density, np.sqrt(density.moments.variance) if standardize else None, counts=counts
     )
     count = min(count, density.moments.rows)
+
+    def corrected_points(size: int) -> Points:
+        points = space.mapped(space.draw(size, rng), rng, piles_only=False)
+        return space.projected(space.reweighted(points, NEGLIGIBLE))
+
     with serial_blas():
-        fine, rough = (
-            space.reweighted(space.mapped(space.draw(size, rng), rng, piles_only=False), NEGLIGIBLE)
-            for size in (fine_size(count), rough_size(count))
-        )
+        fine, rough = corrected_points(fine_size(count)), corrected_points(rough_size(count))
         return kmeans_model(space, fine, cluster(rough, fine, count, rng), rng)
 
 
