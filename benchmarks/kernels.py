@@ -100,13 +100,22 @@ def default():
     row("two threads", f"{two:.0f}", f"{two / one:.2f} × one")
     frequencies = RNG.normal(size=(1024, 10)) / np.sqrt(10)
     scores = (rows - rows.mean(axis=0)) / rows.std(axis=0)
-    peer = max(
-        _rate(lambda x, t=tile: _numpy_tiles(x, frequencies, t), scores[:20_000], 1024, 3)
-        for tile in (16, 64, 256, 1024)
-    )
+
+    def numpy_rate(tile, count):
+        return _rate(lambda x: _numpy_tiles(x, frequencies, tile), scores[:count], 1024, 1)
+
+    tile = max((16, 64, 256, 1024), key=lambda tile: numpy_rate(tile, 100_000))
     given = sl.features.Fourier(frequencies)
     for name, options in (("size 1,024", {"size": 1024}), ("given features", {"features": given})):
-        ours = _rate(lambda x, o=options: sl.sketch(x, n_jobs=1, **o), scores, 1024, 2)
+        # The two take turns of about equal length, so that a slow spell falls on both alike.
+        rates = [
+            (
+                _rate(lambda x, o=options: sl.sketch(x, n_jobs=1, **o), scores, 1024, 1),
+                numpy_rate(tile, len(scores) // 6),
+            )
+            for _ in range(5)
+        ]
+        ours, peer = np.median(rates, axis=0)
         row(f"one thread, {name}", f"{ours:.0f}", f"{ours / peer:.1f} × NumPy")
 
 
