@@ -59,6 +59,20 @@ def test_a_sentinel_does_not_spoil_the_other_clusters(sentinel):
     assert found[-1, 0] == pytest.approx(sentinel)
 
 
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_common_sentinel_does_not_hide_the_other_clusters(share):
+    rows = blobs()[0]
+    rows[: int(share * len(rows)), 0] = 99_999
+    assert cost_ratio(rows, centres(rows, 6, size=None)) < 1.03
+
+
+def test_no_centre_lies_between_the_values_and_their_sentinel(rng):
+    rows = np.c_[rng.normal(size=(6000, 3)), rng.lognormal(size=6000)]
+    rows[:, :3][rng.random((6000, 3)) < 0.3] = 999_999
+    found = sl.KMeans(10).fit(rows).cluster_centers_[:, :3]
+    assert np.minimum(np.abs(found), np.abs(found - 999_999)).max() < 3
+
+
 def test_a_sentinel_in_two_columns_does_not_tie_them_in_other_rows():
     rows, _, truth = blobs()
     rows[:5, :2] = 1e12

@@ -42,6 +42,15 @@ def made(sketch):
     return sl.sample(sketch, 30_000, as_frame=True)
 
 
+def test_no_value_falls_in_a_wide_gap(rng):
+    rows = rng.normal(50, 10, (5000, 2))
+    rows[:57, 0], rows[::3, 1] = 99_999, rows[::3, 1] + 10_000
+    coded, split = sl.sample(sl.sketch(rows, size=256), 20_000).T
+    assert not ((coded > 150) & (coded < 99_999)).any()
+    assert not ((split > 150) & (split < 9_900)).any()
+    assert (coded == 99_999).mean() == pytest.approx(57 / 5000, abs=0.003)
+
+
 def test_every_column_comes_in_its_own_type_with_its_missing_cells(made):
     assert [kind.kind for kind in made.dtypes] == [kind.kind for kind in TABLE.dtypes]
     assert list(made) == list(TABLE) and len(made) == 30_000

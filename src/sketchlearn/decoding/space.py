@@ -112,12 +112,12 @@ class Space:
         rows = self.coordinates.to_rows(points.with_gaps)
         mapped = self.counts.mapped(rows, points.weights, rng, piles_only=piles_only)
         # A histogram's outer buckets are wide, so a far shell's points move only to make piles
-        # exact, and no point leaves its own shell's range.
+        # exact or to leave an empty gap. No point leaves its own shell's range.
         for index, shell in enumerate(self.density.shells):
             own, seen = points.shells == index, shell.observed
-            if index == 0 or shell.index == 0 or piles_only:
-                low, high = np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high)
-                rows[own] = np.clip(mapped[own], low, high)
+            by_rank = index == 0 or shell.index == 0 or piles_only
+            cells = mapped[own] if by_rank else self.counts.out_of_gaps(rows[own])
+            rows[own] = np.clip(cells, np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high))
         moved = self.coordinates.from_rows(rows)
         return self._points(moved, points.weights, points.shells, points.middle)
 

@@ -17,6 +17,10 @@ CUTS = 400  # equal shares in a histogram, so that a quantile is within about 0.
 FEWEST_CUTS = 16  # in a histogram, however many columns and groups there are
 ALL_CUTS, ALL_GROUPS_CUTS = 1 << 18, 1 << 23  # very wide tables, and many groups, share these
 THIN_ENDS = np.geomspace(1e-4, 4e-3, 12)  # further cuts at each end, where values spread most
+# A gap between two values is wide if it spans this many typical buckets and this share of its own.
+WIDE_GAP, GAP_SHARE = 20, 0.8
+MOST_GAPS = 4  # in a column, that get cuts of their own
+GAP_STEPS = 4.0 ** np.arange(6)  # of those cuts from each side of the gap, in typical buckets
 
 BINS, FEWEST_BINS = 32, 6  # for a number in the pair tables, its missing cells included
 CATEGORY_FACTOR = 4  # a category may have this many times the bins of a number
@@ -57,11 +61,31 @@ class Marginal:
         ends, slack = np.cumsum(self.shares), self.shares / self.rows / 2
         steps = np.c_[ends - self.shares + slack, ends - slack].ravel()
         quantiles = np.interp(shares, steps, np.repeat(self.values, 2))
+        quantiles = np.r_[quantiles, self._cuts_in_gaps(np.unique(quantiles))]
         few = len(self.values) <= limits.EXACT_VALUES * cuts / CUTS
         common = (self.rows > 1) & (self.shares > 0.5 / cuts)
         points = self.values if few else self.values[common]
         cut_at = np.unique(np.r_[quantiles, self.values[[0, -1]]]) + 0.0
         return Scale(cut_at, np.union1d(points, 0.0) + 0.0, by_value=few)
+
+    def _cuts_in_gaps(self, cuts: Array) -> Array:
+        """More cuts where a bucket would reach across a wide gap, as it would up to a sentinel.
+
+        Rows are taken to fill their bucket evenly, so some would be put in the gap. The new cuts
+        lie at both sides of it, and step into it for the rows that the sample missed.
+        """
+        if len(cuts) < 2:
+            return np.empty(0)
+        lower, upper, widths = self.values[:-1], self.values[1:], np.diff(cuts)
+        gaps, typical = upper - lower, np.median(widths)
+        bucket = np.clip(np.searchsorted(cuts, lower + gaps / 2) - 1, 0, len(widths) - 1)
+        wide = np.flatnonzero((gaps > WIDE_GAP * typical) & (gaps > GAP_SHARE * widths[bucket]))
+        added = [np.empty(0)]
+        for k in wide[np.argsort(-gaps[wide])[:MOST_GAPS]]:
+            steps = typical * GAP_STEPS[typical * GAP_STEPS < gaps[k] / 2]
+            sides = np.array([np.nextafter(lower[k], np.inf), upper[k]])
+            added += [sides, lower[k] + steps, upper[k] - steps]
+        return np.concatenate(added)
 
     def edges(self, bins: int) -> Array:
         """Edges for at most so many bins: equal shares, thin ends, and one for each heavy value."""

@@ -14,8 +14,9 @@ from sketchlearn.sketching.anchors import NO_CELLS, CellChoice, anchors_suit, dr
 from sketchlearn.sketching.bands import draw_features, local_bands, overall_band
 from sketchlearn.sketching.bins import calibrate_bins
 from sketchlearn.sketching.finding_rules import find_rules
+from sketchlearn.sketching.outliers import is_inlier, sentinel_cells
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.summaries.encoder import FROM_ROWS, GIVEN, NARROW, Encoder
+from sketchlearn.summaries.encoder import FROM_ROWS, GIVEN, LADDER, NARROW, SHELL, Encoder
 from sketchlearn.summaries.pairs import PairCounter
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
@@ -40,10 +41,6 @@ MOST_SHIFT = 1.5
 MOST_MISFITS = 0.1  # the share of the columns of a wide table that its plan may fail to suit
 # Of the variance that fresh directions would explain, for the planned ones to suit.
 LEAST_EXPLAINED = 0.9
-USUAL_QUANTILE = 0.85  # of the distances from the median of a column, which is its usual distance
-# Usual distances; a row that is no further out in any column is never an outlier.
-OUTLIER_DISTANCE = 30
-BULK, BEYOND_BULK = 0.8, 10  # nor is one within so many times the distance of this share of rows
 # A gap in the spectrum is a fall by this factor, from above this share of a column's variance.
 GAP, GAP_HEIGHT = 2, 0.2
 OVERSAMPLING = 16  # extra directions in the randomised PCA, which make the leading ones accurate
@@ -160,7 +157,7 @@ def _encoder_suits(encoder: Encoder, sample: Batch) -> bool:
 class _Inliers:
     """A sample without its outliers, as z-scores with weights that sum to 1.
 
-    A missing cell stands at its column's centre.
+    A missing cell stands at its column's centre, and so does a sentinel.
     """
 
     centre: Array
@@ -171,7 +168,9 @@ class _Inliers:
 
     @classmethod
     def of(cls, sample: Batch) -> "_Inliers":
-        everything, sample = sample, sample.take(_is_inlier(sample.numbers))
+        everything, sample = sample, sample.take(is_inlier(sample.numbers))
+        sentinels, ranges = sentinel_cells(sample.numbers), _ranges(sample.numbers)
+        sample = replace(sample, numbers=np.where(sentinels, np.nan, sample.numbers))
         values, missing, centre = sample.numbers, np.isnan(sample.numbers), _means(sample)
         weights = np.ones(len(values)) if sample.weights is None else sample.weights
         weights = weights / weights.sum()
@@ -182,6 +181,8 @@ class _Inliers:
             centre = np.where(gappy & near, means, centre)
         deviations = np.where(missing, 0, values - centre)
         spread = np.sqrt(weights @ deviations**2)
+        # A sentinel's rows must stay near enough for the features to see their other columns.
+        spread = np.maximum(spread, sentinels.any(axis=0) * ranges / SHELL ** (LADDER + 0.5))
         live = spread > 1 / limits.MAGNITUDE
         # A constant column may move later. The best guess of how far is what its neighbours do.
         scale = np.where(live, spread, np.median(spread[live]) if live.any() else 1.0)
@@ -208,31 +209,16 @@ class _Inliers:
         return float(np.sum((latent.T @ self.scores * self.emphasis) ** 2)) + 1e-12
 
 
+def _ranges(values: Array) -> Array:
+    return np.nan_to_num(np.fmax.reduce(values) - np.fmin.reduce(values))
+
+
 def _means(sample: Batch) -> Array:
     """Over the cells present, or 0 if there are none. A constant column's is exact."""
     values, present = sample.numbers, ~np.isnan(sample.numbers)
     weights = np.ones(len(values)) if sample.weights is None else sample.weights
     means = weights @ np.where(present, values, 0) / or_one(weights @ present)
     return np.nan_to_num(np.clip(means, np.fmin.reduce(values), np.fmax.reduce(values)))
-
-
-def _is_inlier(values: Array) -> Array:
-    """Rows that are not wildly far from the rest, as sentinels such as -9999 are."""
-    distance = np.abs(values - np.median(values, axis=0))
-    usual = np.quantile(distance, USUAL_QUANTILE, axis=0, method="lower")
-    for column in np.flatnonzero(np.isnan(usual)):  # judge by the cells that are present
-        present = ~np.isnan(values[:, column])
-        cells = values[present, column] if present.any() else np.zeros(1)
-        own = np.abs(cells - np.median(cells))
-        distance[:, column], distance[present, column] = 0, own
-        usual[column] = np.quantile(own, USUAL_QUANTILE, method="lower")
-    for column in np.flatnonzero(usual == 0):  # mostly one value: judge by the others
-        others = distance[distance[:, column] > 0, column]
-        usual[column] = np.quantile(others, 0.5, method="lower") if len(others) else 1
-    with np.errstate(over="ignore"):
-        outlyingness = (distance / usual).max(axis=1)
-    bulk = np.quantile(outlyingness, BULK, method="lower")
-    return outlyingness <= max(OUTLIER_DISTANCE, BEYOND_BULK * bulk)
 
 
 def _leading_directions(inliers: _Inliers, rng: np.random.Generator) -> tuple[Array, Array]:
