@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import hadamard
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
@@ -46,6 +47,12 @@ def mixed_table(rows, seed=0):
     )
     gappy = {"age": 0.15, "spend": 0.05, "joined": 0.02, "region": 0.1}
     return table.assign(**{n: table[n].mask(rng.random(rows) < p) for n, p in gappy.items()})
+
+
+def by_sequency(size):
+    """The rows of a Hadamard matrix, sorted by how often they change sign."""
+    matrix = hadamard(size)
+    return matrix[np.argsort(np.count_nonzero(np.diff(matrix), axis=1))]
 
 
 def cost(rows, centres):

@@ -5,6 +5,7 @@ Layouts are tested with least squares, which is quick and has a closed form.
 
 import numpy as np
 import pytest
+from helpers import by_sequency
 from PIL import Image
 from scipy import linalg, ndimage
 from skimage import data, metrics, transform
@@ -207,9 +208,6 @@ def test_patterns(cli, rng, form, channels):
 
 
 def walsh_matrix(order):
-    def by_sequency(size):
-        matrix = linalg.hadamard(size)
-        return matrix[np.argsort(np.count_nonzero(np.diff(matrix), axis=1))]
 
     if order == "sequency-2d":
         return np.kron(by_sequency(32), by_sequency(32))

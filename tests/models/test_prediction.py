@@ -92,10 +92,8 @@ def test_with_many_rows_the_logistic_fit_is_that_of_maximum_likelihood(rng):
 def test_the_command_prints_the_strongest_column_first_and_its_model_predicts(cli):
     sl.sketch(TRAIN, size=32).save("s")
     TEST.to_csv("new.csv", index=False)
-    assert cli.json("fit classifier s --target buys --exclude spend -o m")["classes"] == [
-        "no",
-        "yes",
-    ]
+    fitted = cli.json("fit classifier s --target buys --exclude spend -o m")
+    assert fitted["classes"] == ["no", "yes"]
     cli("predict m new.csv -o p.csv")
     assert np.mean((pd.read_csv("p.csv").prediction == "yes") == (TRUTH > 0)) > 0.93
     text = cli("fit regression s --target spend --kind additive --exclude buys")

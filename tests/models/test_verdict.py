@@ -8,8 +8,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import sketchlearn as sl
+from sketchlearn.decoding.density import decode_density
 from sketchlearn.decoding.exact_counts import ExactCounts
+from sketchlearn.decoding.space import Points, Space
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.density_verdict import check_spread
+from sketchlearn.models.verdict import Verdict
 
 
 def outgrown(table, name, **options):
@@ -52,10 +56,6 @@ def test_the_linear_part_of_a_classifier_keeps_an_outgrown_slope_but_not_a_curve
 
 def test_a_mixture_that_misses_the_exact_covariance_is_poor(rng):
     """The decoder cannot find one row that breaks a tight relation, so it is left out here."""
-    from sketchlearn.decoding.density import decode_density
-    from sketchlearn.decoding.space import Points, Space
-    from sketchlearn.models.density_verdict import check_spread
-    from sketchlearn.models.verdict import Verdict
 
     rows = rng.normal(size=(1000, 1)) + 0.01 * rng.normal(size=(1000, 2))
     rows[0] = 2, -2

@@ -37,22 +37,18 @@ def test_dense_and_sparse_rows_go_through_one_matrix_and_back(method, width):
 
 
 def test_pca_loses_its_share_of_fresh_white_noise(rng):
-    model, fresh = (
-        sl.RandomProjection(10, method="pca").fit(rng.normal(size=(3000, 40))),
-        rng.normal(size=(3000, 40)),
-    )
-    assert np.mean((model.inverse_transform(model.transform(fresh)) - fresh) ** 2) == pytest.approx(
-        0.75, abs=0.01
-    )
+    seen, fresh = rng.normal(size=(2, 3000, 40))
+    model = sl.RandomProjection(10, method="pca").fit(seen)
+    errors = model.inverse_transform(model.transform(fresh)) - fresh
+    assert np.mean(errors**2) == pytest.approx(0.75, abs=0.01)
 
 
 def test_on_sparse_rows_both_nonlinear_decoders_beat_pca(rng):
     rows = rng.permuted(np.c_[rng.normal(size=(600, 4)), np.zeros((600, 196))], axis=1)
     linear, random = (sl.RandomProjection(60, method=m).fit(rows[20:]) for m in ("pca", "hadamard"))
     rows = rows[:20]
-    assert np.sum((linear.inverse_transform(linear.transform(rows)) - rows) ** 2) > 0.5 * np.sum(
-        rows**2
-    )
+    errors = linear.inverse_transform(linear.transform(rows)) - rows
+    assert np.sum(errors**2) > 0.5 * np.sum(rows**2)
     np.testing.assert_allclose(
         random.inverse_transform(random.transform(rows), sparsity=8), rows, atol=1e-9
     )
@@ -98,9 +94,8 @@ def test_reduce_measures_itself_and_saves_its_map(rng, cli, method):
     table.to_csv("t.csv", sep=";", decimal=",", index=False)
     result = cli.json("reduce t.csv --distortion 0.5 -o r.csv --method", method)
     codes = pd.read_csv("r.csv")
-    assert codes.shape == (30, result["k"]) and codes.isna().all(axis=1).tolist() == [
-        n == 3 for n in range(30)
-    ]
+    assert codes.shape == (30, result["k"])
+    assert np.flatnonzero(codes.isna().all(axis=1)).tolist() == [3]
     rows = table.dropna().iloc[:, :-1]
     if method == "pca":
         assert result["reconstruction_error"] == pytest.approx(

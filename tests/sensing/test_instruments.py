@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import by_sequency
 from pylops import aslinearoperator
 from pylops.utils import dottest
 from scipy import linalg, signal
@@ -45,11 +46,6 @@ def test_masks_and_patterns(rng):
     stack = rng.random((9, 4, 5)) < 0.5
     check(sensing.masked(stack[0]), lambda x: x[stack[0]], (4, 5))
     check(sensing.patterns(stack), lambda x: (stack * x).sum(axis=(1, 2)), (4, 5))
-
-
-def by_sequency(size):
-    matrix = linalg.hadamard(size)
-    return matrix[np.argsort(np.count_nonzero(np.diff(matrix), axis=1))]
 
 
 def paley(size):

@@ -102,9 +102,8 @@ def test_bounds_in_another_order_give_sketches_that_add():
     total = first + sl.sketch(table[250:], bounds=dict(sorted(bounds.items())), size=64)
     wanted = sl.sketch(table, bounds=bounds, size=64)
     assert_same_sketch(total, wanted)
-    assert total.counts("a", "b") == wanted.counts("a", "b") and total.counts("c") == wanted.counts(
-        "c"
-    )
+    assert total.counts("a", "b") == wanted.counts("a", "b")
+    assert total.counts("c") == wanted.counts("c")
 
 
 def test_the_empty_sketch_changes_nothing(whole):

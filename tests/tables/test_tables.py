@@ -9,16 +9,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from helpers import frame
 
 import sketchlearn as sl
 from sketchlearn.tables.batch import join
 from sketchlearn.tables.schema import Schema
 from sketchlearn.tables.table import Choice, Table
 from sketchlearn.tables.writer import batch_of, write_table
-
-
-def frame(rows):
-    return pd.DataFrame(rows, columns=["a", "b", "c"])
 
 
 def whole(data, **choice):
