@@ -23,6 +23,7 @@ from sklearn.mixture import GaussianMixture
 import sketchlearn as sl
 
 SEEDS = range(int(os.environ.get("BENCH_SEEDS", 3)))
+MIXTURE_SEEDS = range(12)  # more, since a likelihood varies more from seed to seed than a cost does
 
 
 def _clusters(name, source, rows, count):
@@ -64,14 +65,15 @@ def mixtures():
     for name, rows, _ in available(["california", "fashion10", "astronaut", "flights"]):
         rows = (rows - rows.mean(axis=0)) / spread(rows)
         shares, good = {"diag": [], "full": []}, 0
-        for seed in SEEDS:
+        for seed in MIXTURE_SEEDS:
             sketch = sl.sketch(rows, random_state=seed)
             for kind, found in shares.items():
                 model = sl.GaussianMixture(8, covariance_type=kind, random_state=seed)
                 score, single = model.fit_sketch(sketch).score(rows), _em_score(rows, 1, kind)
                 found.append((score - single) / (_em_score(rows, 8, kind) - single))
                 good += model.verdict_ == "good"
-        row(name, *(span(found, ".1%") for found in shares.values()), f"{good} of {2 * len(SEEDS)}")
+        figures = [f"{np.median(found):.0%} ({span(found, '.0%')})" for found in shares.values()]
+        row(name, *figures, f"{good} of {2 * len(MIXTURE_SEEDS)}")
 
 
 if __name__ == "__main__":
