@@ -19,7 +19,7 @@ PUBLIC = {
 
 @pytest.mark.parametrize("name", PUBLIC)
 def test_the_example_runs(name):
-    # The examples get no names from outside, so each works when it is pasted into a new interpreter.
+    # The examples get no names from outside, so each works when it is pasted by itself.
     own, *methods = doctest.DocTestFinder(exclude_empty=False).find(PUBLIC[name], name, globs={})
     assert own.examples and "Examples\n" in own.docstring, f"{name} has no example"
     runner, report = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS), []
