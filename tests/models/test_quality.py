@@ -75,6 +75,16 @@ def test_reweighting_leaves_each_shell_its_exact_weight(rng):
     assert points.weights[far].sum() == pytest.approx(3 / len(rows), rel=0.1)
 
 
+@pytest.mark.parametrize("top", [1.1, 1.2, 1.3, 1.7])
+def test_reweighting_keeps_a_pile_at_the_end_of_a_column(rng, top):
+    rows = rng.normal(0.3, 1, (5000, 3)).clip(-top, top)
+    subset = Subset.of(sl.sketch(rows, size=256))
+    space = Space.of(decode_density(subset, 8, rng), rows.std(0), counts=ExactCounts.of(subset))
+    points = space.reweighted(space.mapped(space.draw(6000, rng), rng, piles_only=False))
+    piled = np.isclose(np.abs(space.coordinates.to_rows(points.columns.T)), top)
+    assert points.weights @ piled == pytest.approx((np.abs(rows) == top).mean(axis=0), abs=0.01)
+
+
 def test_exact_counts_notice_and_mend_a_wrong_dependence(rng):
     rows = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 40_000)
     counts = ExactCounts.of(Subset.of(sl.sketch(rows[:20_000], size=64)))

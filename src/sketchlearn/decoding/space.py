@@ -28,13 +28,23 @@ def fine_size(count: int) -> int:
 
 
 class Points(Cloud):
-    """A cloud that knows each point's shell, and where the second replicate's points begin."""
+    """A cloud that knows each point's shell, and where the second replicate's points begin.
+
+    Points that were moved to the histograms also keep their `rows`, in the table's units. The way
+    back from the coordinates rounds, which could put a whole pile of equal values in the next bin.
+    """
 
     def __init__(
-        self, points: Array, weights: Array, shells: Array, middle: int, missing: Array
+        self,
+        points: Array,
+        weights: Array,
+        shells: Array,
+        middle: int,
+        missing: Array,
+        rows: Array | None = None,
     ) -> None:
         super().__init__(points, weights)
-        self.shells, self.middle, self.missing = shells, middle, missing
+        self.shells, self.middle, self.missing, self.rows = shells, middle, missing, rows
 
     @cached_property
     def with_gaps(self) -> Array:
@@ -119,7 +129,7 @@ class Space:
             cells = mapped[own] if by_rank else self.counts.out_of_gaps(rows[own])
             rows[own] = np.clip(cells, np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high))
         moved = self.coordinates.from_rows(rows)
-        return self._points(moved, points.weights, points.shells, points.middle)
+        return self._points(moved, points.weights, points.shells, points.middle, rows)
 
     def reweighted(self, points: Points, least_variance: float = 0.0) -> Points:
         """The points, weighted so that they come nearer to the pair tables, if it has those.
@@ -130,33 +140,49 @@ class Space:
             return points
         variances = self.density.moments.variance / self.coordinates.scale**2
         chosen = np.flatnonzero(variances >= least_variance * variances.max())
-        rows = self.coordinates.to_rows(points.with_gaps)[:, chosen]
+        rows = self._rows(points)[:, chosen]
         weights = self.counts.select(chosen).reweighted(rows, points.weights)
         # An outer bin mixes far rows with ordinary ones, but each shell's weight is known exactly.
         exact, raked = (np.bincount(points.shells, own) for own in (points.weights, weights))
         weights = weights * (exact / or_one(raked))[points.shells]
-        return self._points(points.with_gaps, weights, points.shells, points.middle)
+        return self._points(points.with_gaps, weights, points.shells, points.middle, points.rows)
 
-    def projected(self, points: Points) -> Points:
-        """The points, put back on the exact linear relations that `mapped` has blurred."""
+    def projected(self, centres: Array, points: Points) -> Array:
+        """The centres of some points, put back on the exact linear relations that `mapped` blurred.
+
+        Each becomes the mean of its points' projections. The search cannot use those: a point that
+        breaks a relation badly lands where no row is, and might draw a centre there.
+        """
         if not self._can_be_corrected:
-            return points
-        rows = self.coordinates.to_rows(points.columns.T)
+            return centres
+        rows, labels = self.coordinates.to_rows(points.columns.T), points.labels(centres)
         for index, shell in enumerate(self.density.shells):
             own = points.shells == index
             rows[own] = shell.projected(rows[own])
-        moved = self.coordinates.from_rows(rows)
-        return Points(moved, points.weights, points.shells, points.middle, points.missing)
+        columns = self.coordinates.from_rows(rows).T
+        sums = [np.bincount(labels, points.weights * column, len(centres)) for column in columns]
+        masses = np.bincount(labels, points.weights, len(centres))
+        return np.where(masses > 0, sums / or_one(masses), centres.T).T.copy()
 
     def misfit(self, points: Points) -> float:
         """How far the points are from the sketch's pair tables; 0 if it has none."""
         if self.counts is None:
             return 0.0
-        return self.counts.misfit(self.coordinates.to_rows(points.with_gaps), points.weights)
+        return self.counts.misfit(self._rows(points), points.weights)
 
-    def _points(self, with_gaps: Array, weights: Array, shells: Array, middle: int) -> Points:
+    def _rows(self, points: Points) -> Array:
+        return self.coordinates.to_rows(points.with_gaps) if points.rows is None else points.rows
+
+    def _points(
+        self,
+        with_gaps: Array,
+        weights: Array,
+        shells: Array,
+        middle: int,
+        rows: Array | None = None,
+    ) -> Points:
         missing, means = np.isnan(with_gaps), self.coordinates.from_rows(self.density.means)
-        return Points(np.where(missing, means, with_gaps), weights, shells, middle, missing)
+        return Points(np.where(missing, means, with_gaps), weights, shells, middle, missing, rows)
 
     def unseen_between(self, count: int) -> float:
         """The most that `count` clusters could gain in the directions that the axes leave out.

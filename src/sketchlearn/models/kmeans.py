@@ -101,11 +101,12 @@ def fit_kmeans(
 
     def corrected_points(size: int) -> Points:
         points = space.mapped(space.draw(size, rng), rng, piles_only=False)
-        return space.projected(space.reweighted(points, NEGLIGIBLE))
+        return space.reweighted(points, NEGLIGIBLE)
 
     with serial_blas():
         fine, rough = corrected_points(fine_size(count)), corrected_points(rough_size(count))
-        return kmeans_model(space, fine, cluster(rough, fine, count, rng), rng)
+        centres = space.projected(cluster(rough, fine, count, rng), fine)
+        return kmeans_model(space, fine, centres, rng)
 
 
 def with_explained(
