@@ -98,6 +98,13 @@ def test_centres_of_proportions_sum_to_one(rng):
     assert found.sum(axis=1) == pytest.approx(1, abs=1e-9)
 
 
+def test_no_centre_lies_between_two_codes_that_go_together(rng):
+    site = rng.random(600) < 0.3
+    rows = np.c_[1 + 2 * site, 88_101 + 401 * site, rng.gamma(4, 2, (600, 3))]
+    codes = centres(rows, 6, size=None)[:, 1]
+    assert np.minimum(np.abs(codes - 88_101), np.abs(codes - 88_502)).max() < 1
+
+
 def test_one_row_one_column_and_more_columns_than_rows(rng):
     assert centres(np.array([[1.5, 2.0]]), 1).tolist() == [[1.5, 2.0]]
     rows, _, truth = blobs(width=1, count=2)

@@ -82,19 +82,6 @@ class ExactCounts:
             cells[order] = np.where(stays, old, new)
         return rows
 
-    def out_of_gaps(self, rows: Array) -> Array:
-        """Each cell that lies between two buckets, where no row does, moved to the nearer one."""
-        rows = rows.copy()
-        for cells, histogram in zip(rows.T, self.histograms, strict=True):
-            # Sorting the ends apart finds the gaps even where pooled buckets overlap.
-            starts = np.r_[-np.inf, np.sort(histogram.highs)]
-            ends = np.r_[np.sort(histogram.lows), np.inf]
-            gap = np.searchsorted(ends[:-1], cells)
-            below, above = starts[gap], ends[gap]
-            nearer = np.where(cells - below < above - cells, below, above)
-            cells[:] = np.where(cells > below, nearer, cells)
-        return rows
-
     def reweighted(self, rows: Array, weights: Array) -> Array:
         """Weights of the same total, under which the rows come nearer to the pair tables."""
         if self.pairs is None:

@@ -121,13 +121,10 @@ class Space:
             return points
         rows = self.coordinates.to_rows(points.with_gaps)
         mapped = self.counts.mapped(rows, points.weights, rng, piles_only=piles_only)
-        # A histogram's outer buckets are wide, so a far shell's points move only to make piles
-        # exact or to leave an empty gap. No point leaves its own shell's range.
-        for index, shell in enumerate(self.density.shells):
+        for index, shell in enumerate(self.density.shells):  # no point leaves its shell's range
             own, seen = points.shells == index, shell.observed
-            by_rank = index == 0 or shell.index == 0 or piles_only
-            cells = mapped[own] if by_rank else self.counts.out_of_gaps(rows[own])
-            rows[own] = np.clip(cells, np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high))
+            low, high = np.fmin(seen.low, seen.high), np.fmax(seen.low, seen.high)
+            rows[own] = np.clip(mapped[own], low, high)
         moved = self.coordinates.from_rows(rows)
         return self._points(moved, points.weights, points.shells, points.middle, rows)
 
