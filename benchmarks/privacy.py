@@ -1,6 +1,6 @@
 """K-means from private sketches, beside diffprivlib's, and synthetic rows, beside AIM's and MST's.
 
-The peers run in environments of their own. `privacy.py synthesisers` runs AIM and MST, for hours.
+The peers run in environments of their own. The slow ones run on request: `privacy.py mst aim`.
 """
 
 import subprocess
@@ -110,7 +110,7 @@ def whole_tables():
 
 def peer_rows(frame, method, epsilon, count):
     """A peer's synthetic rows, and its CPU seconds. It is given each column as codes."""
-    python, path = environment("smartnoise", "smartnoise-synth==1.0.8"), SCRATCH / "codes.csv"
+    python, path = environment("smartnoise", "smartnoise-synth==1.0.8"), SCRATCH / f"{method}.csv"
     coded = {name: pd.factorize(cells, use_na_sentinel=False) for name, cells in frame.items()}
     pd.DataFrame({name: codes for name, (codes, _) in coded.items()}).to_csv(path, index=False)
     command = [python, "-c", SYNTHESISER, path, method, str(epsilon), str(count)]
@@ -119,15 +119,21 @@ def peer_rows(frame, method, epsilon, count):
     return pd.DataFrame(made), float(printed.split()[-1])
 
 
-def synthesisers():
-    heading("AIM and MST, δ = 1e-6, one run each", "Table", "ε", "Method", *MEASURES)
-    for name, _, judge in _gridded():
-        for epsilon in (1, 0.1):
-            for method in ("mst", "aim"):
-                made, seconds = peer_rows(judge.seen, method, epsilon, ROWS)
-                figures = judge.table_error(made, 3), judge.utility(made), seconds
-                row(name, str(epsilon), method.upper(), *figures)
+def _synthesiser(method):
+    heading(f"{method.upper()}, δ = 1e-6, one run each", "Table", "ε", *MEASURES)
+    for epsilon in (0.1, 1):
+        for name, _, judge in _gridded():
+            made, seconds = peer_rows(judge.seen, method, epsilon, ROWS)
+            row(name, str(epsilon), judge.table_error(made, 3), judge.utility(made), seconds)
+
+
+def mst():
+    _synthesiser("mst")
+
+
+def aim():
+    _synthesiser("aim")
 
 
 if __name__ == "__main__":
-    run(sketches, diffprivlib, whole_tables, slow=[synthesisers])
+    run(sketches, diffprivlib, whole_tables, slow=[mst, aim])
