@@ -208,7 +208,6 @@ def test_patterns(cli, rng, form, channels):
 
 
 def walsh_matrix(order):
-
     if order == "sequency-2d":
         return np.kron(by_sequency(32), by_sequency(32))
     return by_sequency(1024) if order == "sequency" else linalg.hadamard(1024)

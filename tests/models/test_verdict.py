@@ -56,7 +56,6 @@ def test_the_linear_part_of_a_classifier_keeps_an_outgrown_slope_but_not_a_curve
 
 def test_a_mixture_that_misses_the_exact_covariance_is_poor(rng):
     """The decoder cannot find one row that breaks a tight relation, so it is left out here."""
-
     rows = rng.normal(size=(1000, 1)) + 0.01 * rng.normal(size=(1000, 2))
     rows[0] = 2, -2
     space = Space.of(decode_density(Subset.of(sl.sketch(rows, size=16)), 1, rng))

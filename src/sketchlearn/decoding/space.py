@@ -9,6 +9,7 @@ from sketchlearn.arrays import Array, or_one
 from sketchlearn.decoding.coordinates import Coordinates
 from sketchlearn.decoding.density import Density
 from sketchlearn.decoding.exact_counts import ExactCounts
+from sketchlearn.numerics.agglomeration import cluster_means
 from sketchlearn.numerics.clustering import Cloud
 from sketchlearn.summaries.encoder import NARROW
 
@@ -156,10 +157,10 @@ class Space:
         for index, shell in enumerate(self.density.shells):
             own = points.shells == index
             rows[own] = shell.projected(rows[own])
-        columns = self.coordinates.from_rows(rows).T
-        sums = [np.bincount(labels, points.weights * column, len(centres)) for column in columns]
-        masses = np.bincount(labels, points.weights, len(centres))
-        return np.where(masses > 0, sums / or_one(masses), centres.T).T.copy()
+        used, labels = np.unique(labels, return_inverse=True)
+        centres = centres.copy()
+        centres[used] = cluster_means(self.coordinates.from_rows(rows), points.weights, labels)[0]
+        return centres
 
     def misfit(self, points: Points) -> float:
         """How far the points are from the sketch's pair tables; 0 if it has none."""
