@@ -17,7 +17,7 @@ test: .venv/test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -rs -n 2
-	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -q tests/numerics/test_cuda.py
+	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -q tests/execution/test_cuda.py
 
 gallery: .venv/test
 	$(BIN)/python examples/gallery

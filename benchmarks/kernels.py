@@ -6,10 +6,10 @@ from common import available, heading, row, run, timed
 from threadpoolctl import threadpool_limits
 
 import sketchlearn as sl
+from sketchlearn.base.vectors import LANES, fma, splat, store
+from sketchlearn.features.fourier_kernel import FourierKernel
 from sketchlearn.features.hadamard import Hadamard
-from sketchlearn.numerics.fourier import FourierKernel
-from sketchlearn.numerics.reference import fourier_sums
-from sketchlearn.numerics.vectors import LANES, fma, splat, store
+from sketchlearn.features.reference import fourier_sums
 
 RNG = np.random.default_rng(0)
 MULTIPLIES = 13  # for a sine, a cosine and their sums, beside one for each column

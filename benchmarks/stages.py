@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 import sketchlearn as sl
-from sketchlearn.arrays import compilable
+from sketchlearn.base.arrays import compilable
 from sketchlearn.tables.table import Choice, Table
 
 ROWS = 1_000_000

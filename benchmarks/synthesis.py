@@ -9,7 +9,7 @@ from common import SCRATCH, environment, heading, mixed_tables, named_frame, row
 from fidelity import TARGETS, Judge, halves
 
 import sketchlearn as sl
-from sketchlearn.models.synthesis.synthesiser import Synthesiser
+from sketchlearn.synthesis.synthesiser import Synthesiser
 from sketchlearn.tables.writer import record_batch
 
 ROWS = 100_000

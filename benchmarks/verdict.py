@@ -15,8 +15,8 @@ from sklearn.mixture import GaussianMixture
 
 import sketchlearn as sl
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.decoders import Decoding
-from sketchlearn.models.synthesis.synthesiser import Synthesiser
+from sketchlearn.models.clustering.decoders import Decoding
+from sketchlearn.synthesis.synthesiser import Synthesiser
 from sketchlearn.tables.writer import record_batch
 
 # None of these played a part in choosing a rule. Each has a class and a number to predict.

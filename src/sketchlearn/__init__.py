@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sketchlearn import features, guarantees, metrics, reduction, report, sensing
-    from sketchlearn.errors import InputError, InputWarning
+    from sketchlearn.base.errors import InputError, InputWarning
+    from sketchlearn.drift.comparison import compare
+    from sketchlearn.drift.monitoring import monitor
     from sketchlearn.estimators.classifier import Classifier
     from sketchlearn.estimators.kmeans import KMeans
+    from sketchlearn.estimators.loading import load
     from sketchlearn.estimators.mixture import GaussianMixture
     from sketchlearn.estimators.network import GenerativeNetwork
     from sketchlearn.estimators.pca import PCA
     from sketchlearn.estimators.projection import RandomProjection
     from sketchlearn.estimators.regressor import Regressor
     from sketchlearn.execution.api import sketch, sketch_periods
-    from sketchlearn.models.drift.comparison import compare
-    from sketchlearn.models.drift.monitoring import monitor
-    from sketchlearn.models.synthesis.synthesiser import sample
-    from sketchlearn.opening import load
     from sketchlearn.sketching.sketch import Sketch
+    from sketchlearn.synthesis.synthesiser import sample
 
 __version__ = "0.1.0"
 __all__ = [
@@ -51,17 +51,17 @@ _HOMES = {
     "Classifier": "estimators.classifier",
     "GaussianMixture": "estimators.mixture",
     "GenerativeNetwork": "estimators.network",
-    "InputError": "errors",
-    "InputWarning": "errors",
+    "InputError": "base.errors",
+    "InputWarning": "base.errors",
     "KMeans": "estimators.kmeans",
     "PCA": "estimators.pca",
     "RandomProjection": "estimators.projection",
     "Regressor": "estimators.regressor",
     "Sketch": "sketching.sketch",
-    "compare": "models.drift.comparison",
-    "monitor": "models.drift.monitoring",
-    "load": "opening",
-    "sample": "models.synthesis.synthesiser",
+    "compare": "drift.comparison",
+    "monitor": "drift.monitoring",
+    "load": "estimators.loading",
+    "sample": "synthesis.synthesiser",
     "sketch": "execution.api",
     "sketch_periods": "execution.api",
 }
@@ -71,7 +71,9 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'sketchlearn' has no attribute {name!r}")
     if name == "report":
-        return import_module("sketchlearn.errors").need("sketchlearn.report", "plot", "plotting")
+        return import_module("sketchlearn.base.errors").need(
+            "sketchlearn.report", "plot", "plotting"
+        )
     module = import_module(f"sketchlearn.{_HOMES.get(name, name)}")
     return getattr(module, name) if name in _HOMES else module
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.arrays import Array, Seed, as_rows, check_positive, generator
-from sketchlearn.errors import InputError, need
+from sketchlearn.base.arrays import Array, Seed, as_rows, check_positive, generator
+from sketchlearn.base.errors import InputError, need
 from sketchlearn.sketching.sketch import Sketch
 
 __all__ = ["mmd", "model_sketch", "sketch_mmd", "total_variation", "wasserstein"]
@@ -220,7 +220,7 @@ def total_variation(
     >>> round(metrics.total_variation(p, q), 1)  # N(0, 1) against N(1, 1)
     0.4
     """
-    from sketchlearn.numerics.gaussians import Gaussians, normalise
+    from sketchlearn.points.gaussians import Gaussians, normalise
 
     if not all(hasattr(model, "covariances_") for model in (first, second)):
         raise InputError(

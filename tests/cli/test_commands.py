@@ -172,7 +172,7 @@ def test_a_damaged_model_is_refused_or_unharmed(place, bit):
 
 
 def test_sample_from_a_network(cli, monkeypatch):
-    monkeypatch.setattr("sketchlearn.models.synthesis.synthesiser.STEPS", 300)
+    monkeypatch.setattr("sketchlearn.synthesis.synthesiser.STEPS", 300)
     cli("sample s --group v --model network -n 2000 -o fake.npy")
     fake, real = np.load("fake.npy"), ROWS[LABELS == 1]
     np.testing.assert_allclose(

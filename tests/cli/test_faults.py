@@ -101,7 +101,8 @@ def test_past_a_limit_the_refusal_needs_little_memory(arguments, stream):
 def test_two_first_runs_at_once_and_one_with_nowhere_to_cache(tmp_path):
     """A file stands where each cache folder would go, which stops even root."""
     shutil.copytree(ROOT / "src", "locked", ignore=shutil.ignore_patterns("__pycache__"))
-    Path("locked/sketchlearn/numerics/__pycache__").touch()
+    for package in list(Path("locked").rglob("__init__.py")):
+        package.with_name("__pycache__").touch()
     nowhere = {
         "PYTHONPATH": "locked",
         "HOME": "out",

@@ -7,7 +7,7 @@ from scipy import integrate, linalg, stats
 import sketchlearn as sl
 from sketchlearn import features
 from sketchlearn.features import Custom, Fourier, Hadamard, Optical, Quadratic, Quantised
-from sketchlearn.numerics.reference import fourier_sums
+from sketchlearn.features.reference import fourier_sums
 
 PROJECTIONS = {
     "dense": features.gaussian(3, 40, 1.0),

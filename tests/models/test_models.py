@@ -5,7 +5,7 @@ from scipy.stats import ks_2samp, multivariate_normal
 from sklearn import datasets, decomposition, linear_model, mixture
 
 import sketchlearn as sl
-from sketchlearn import limits
+from sketchlearn.base import limits
 
 
 @pytest.mark.parametrize("kind", ["full", "tied", "diag", "spherical"])

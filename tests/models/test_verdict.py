@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import sketchlearn as sl
-from sketchlearn.decoding.density import decode_density
+from sketchlearn.decoding.density.density import decode_density
 from sketchlearn.decoding.exact_counts import ExactCounts
 from sketchlearn.decoding.space import Points, Space
 from sketchlearn.decoding.subset import Subset

@@ -18,8 +18,8 @@ import sketchlearn as sl
 from sketchlearn.privacy import mechanism
 from sketchlearn.privacy.plan import IntegerSummariser
 from sketchlearn.privacy.release import lengths
-from sketchlearn.sketching.bounds import bounded_plan
-from sketchlearn.sketching.bounds_file import read_bounds
+from sketchlearn.sketching.planning.bounds import bounded_plan
+from sketchlearn.sketching.planning.bounds_file import read_bounds
 from sketchlearn.tables.batch import Batch
 
 BOUNDS = {"a": (-1.0, 3.0), "b": (0.0, 1e-3), "c": (-1e9, 1e9)}

@@ -14,8 +14,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import sketchlearn as sl
-from sketchlearn.errors import InputError
-from sketchlearn.numerics.fourier import LEVELS
+from sketchlearn.base.errors import InputError
+from sketchlearn.features.fourier_kernel import LEVELS
 from sketchlearn.privacy.plan import PrivatePlan
 from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.table import Choice, Table

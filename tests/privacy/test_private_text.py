@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 import sketchlearn as sl
 from sketchlearn.privacy import mechanism
 from sketchlearn.privacy.release import lengths
-from sketchlearn.tables import chunks
 from sketchlearn.tables.schema import Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
+from sketchlearn.tables.text import chunks
 
 
 def rows(content, names="ab", **options):

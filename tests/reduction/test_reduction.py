@@ -11,8 +11,8 @@ from scipy.spatial.distance import pdist
 from skimage import data, metrics
 
 import sketchlearn as sl
-from sketchlearn.numerics.hadamard import fold_rows
 from sketchlearn.reduction import keep_largest
+from sketchlearn.reduction.folding import fold_rows
 
 METHODS = ["gaussian", "sparse", "hadamard"]
 

@@ -6,7 +6,7 @@ from skimage import data, restoration
 
 import sketchlearn as sl
 from sketchlearn import sensing
-from sketchlearn.numerics import matching, sliding
+from sketchlearn.sensing import matching, sliding
 
 CAMERA = data.camera()[60:135, 200:290].astype(float)
 

@@ -3,7 +3,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from sketchlearn.errors import InputError
+from sketchlearn.base.errors import InputError
 from sketchlearn.sensing.signals import read_signal, write_signal
 
 

@@ -10,7 +10,7 @@ from sklearn import decomposition, linear_model
 from sklearn.impute import SimpleImputer
 
 import sketchlearn as sl
-from sketchlearn import limits
+from sketchlearn.base import limits
 
 TABLE = mixed_table(6000)
 NUMBERS = TABLE.select_dtypes("number")
@@ -153,7 +153,7 @@ def test_a_file_sorted_by_date_gets_the_bins_of_a_shuffled_one(rng, monkeypatch)
     monkeypatch.setattr("sketchlearn.execution.scan.PILOT_ROWS", 20_000)
     times = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(200_000) ** 1.5 // 1, "s")
     pd.DataFrame({"at": times, "x": rng.normal(size=len(times))}).to_parquet("t.parquet")
-    monkeypatch.setattr("sketchlearn.tables.parquet.batch_rows", lambda width: 10_000)
+    monkeypatch.setattr("sketchlearn.tables.formats.parquet.batch_rows", lambda width: 10_000)
     assert sl.sketch("t.parquet", size=16).profile.pairs.margin("at").max() < 0.06 * len(times)
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sketchlearn.sketching.anchors import CellChoice
-from sketchlearn.sketching.calibration import calibrate
+from sketchlearn.sketching.planning.anchors import CellChoice
+from sketchlearn.sketching.planning.calibration import calibrate
 from sketchlearn.tables.batch import Batch, Coded, join
 from sketchlearn.tables.schema import Column, Schema
 

@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 import sketchlearn as sl
-from sketchlearn.errors import InputError
-from sketchlearn.numerics.agglomeration import WardTree, hartigan
-from sketchlearn.numerics.cells import NearestAnchor
+from sketchlearn.base.errors import InputError
+from sketchlearn.points.agglomeration import WardTree, hartigan
+from sketchlearn.points.nearest import NearestAnchor
 
 WIDE = np.random.default_rng(0).normal(size=(600, 40))
 

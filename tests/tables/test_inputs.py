@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sketchlearn.errors import InputError
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import join
 from sketchlearn.tables.table import Choice, Table
 from sketchlearn.tables.writer import write_table

@@ -13,12 +13,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sketchlearn.errors import InputError
-from sketchlearn.tables import chunks, sampling
+from sketchlearn.base.errors import InputError
+from sketchlearn.tables import sampling
 from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.dates import date_text
 from sketchlearn.tables.schema import Column, Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
+from sketchlearn.tables.text import chunks
 from sketchlearn.tables.writer import record_batch
 
 

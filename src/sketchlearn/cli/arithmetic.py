@@ -2,10 +2,10 @@
 
 import click
 
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import check_output, updating
 from sketchlearn.cli import options
 from sketchlearn.cli.info import show_written
-from sketchlearn.errors import InputError
-from sketchlearn.files import check_output, updating
 
 
 @click.command()
@@ -20,9 +20,9 @@ def merge(
     """Add sketches that share a plan."""
     check_output(output, paths[1:])
     with updating(output, paths[0]):
-        total = options.load_sketch(paths[0])
+        total = options.open_sketch(paths[0])
         for path in paths[1:]:
-            sketch = options.load_sketch(path)
+            sketch = options.open_sketch(path)
             try:
                 total = total.merge(sketch, allow_repeats=allow_repeats, disjoint=disjoint)
             except InputError as error:
@@ -43,6 +43,6 @@ def subtract(whole: str, part: str, output: str, partial: bool, as_json: bool) -
     """Take the rows of the sketch PART out of the sketch WHOLE."""
     check_output(output, [part])
     with updating(output, whole):
-        rest = options.load_sketch(whole).subtract(options.load_sketch(part), partial=partial)
+        rest = options.open_sketch(whole).subtract(options.open_sketch(part), partial=partial)
         rest.save(output)
     show_written(rest, output, as_json)

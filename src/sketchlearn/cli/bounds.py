@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
+from sketchlearn.base.errors import InputError, counted
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show
-from sketchlearn.errors import InputError, counted
 
 _BLANK = [None, None]
 _BY_FORM: dict[str, dict[str, Any]] = {
@@ -31,7 +31,7 @@ def bounds(data: tuple[str, ...], output: str, as_json: bool, **layout: Any) -> 
     No value of the table goes into it. Fill it in from public knowledge, and remove the columns
     that you do not want. A text file has no types, so give each column a range or its levels.
     """
-    from sketchlearn.files import check_output, write_json
+    from sketchlearn.base.files import check_output, write_json
     from sketchlearn.tables.table import ReadOptions, typed_columns
 
     if Path(output).exists():

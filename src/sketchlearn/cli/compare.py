@@ -19,8 +19,8 @@ def compare(
     first: str, second: str, group: str | None, threshold: float, seed: int, as_json: bool
 ) -> None:
     """Say what changed from FIRST to SECOND, beyond sampling noise and enough to matter."""
-    before, after = (options.load_sketch(path, group) for path in (first, second))
-    from sketchlearn.models.drift.comparison import compare
+    before, after = (options.open_sketch(path, group) for path in (first, second))
+    from sketchlearn.drift.comparison import compare
 
     result = compare(before, after, threshold=threshold, random_state=seed)
     rows = [[f"{finding.size:.2f}", finding.text] for finding in result.findings]

@@ -2,10 +2,10 @@
 
 import click
 
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import check_output
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show
-from sketchlearn.errors import InputError
-from sketchlearn.files import check_output
 
 
 @click.command(short_help="Keep an image's or a sound's largest coefficients.")
@@ -27,7 +27,7 @@ def compress(path: str, keep: float, output: str, basis: str | None, as_json: bo
     check_output(output, [path])
     import numpy as np
 
-    from sketchlearn.arrays import check_positive
+    from sketchlearn.base.arrays import check_positive
     from sketchlearn.reduction.coding import keep_largest
     from sketchlearn.sensing import quality, signals, sounds
 

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sketchlearn import limits
+from sketchlearn.base import limits
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.cli import options, predictors, source, tables
 from sketchlearn.cli.output import say, show
-from sketchlearn.errors import InputError, listing
 
 if TYPE_CHECKING:
     import numpy as np
 
     from sketchlearn.decoding.subset import Subset
-    from sketchlearn.models.decoders import Decoding
+    from sketchlearn.models.clustering.decoders import Decoding
     from sketchlearn.models.model import Model
     from sketchlearn.models.verdict import Verdict
     from sketchlearn.sketching.sketch import Sketch
@@ -84,15 +84,17 @@ class Job:
         standardize: bool | None = None,
     ) -> "Job":
         """`given` holds the options that every fit has. The rest says what this model needs."""
+        from sketchlearn.base.threads import at_most
         from sketchlearn.decoding.subset import Subset, find_columns
-        from sketchlearn.models.choosing import fitting_rng
-        from sketchlearn.threads import at_most
+        from sketchlearn.models.clustering.choosing import fitting_rng
 
         click.get_current_context().with_resource(at_most(given["threads"]))
         columns, exclude, output, seed = (
             given[n] for n in ("columns", "exclude", "output", "seed")
         )
-        data = source.Source(given["paths"], {n: v for n, v in given.items() if n not in _OF_A_FIT})
+        data = source.FitInput(
+            given["paths"], {n: v for n, v in given.items() if n not in _OF_A_FIT}
+        )
         if data.is_table:
             # The columns are chosen as the table is read, so that the others cost nothing.
             also = [target] if target and target != given["by"] else []
@@ -128,10 +130,10 @@ class Job:
         self, counts: range, decoder: str, fit_one: "Callable[[Decoding, int], Any]"
     ) -> None:
         """Fit each K to one decoding, and finish with the one that the table suggests."""
-        from sketchlearn.models.choosing import choose_k
-        from sketchlearn.models.kmeans import shortfall
-        from sketchlearn.models.segments import distinctive_levels
-        from sketchlearn.progress import progress_bar
+        from sketchlearn.base.progress import progress_bar
+        from sketchlearn.models.clustering.choosing import choose_k
+        from sketchlearn.models.clustering.kmeans import shortfall
+        from sketchlearn.models.clustering.segments import distinctive_levels
 
         with progress_bar("Fitting") as advance:
             found = choose_k(
@@ -234,7 +236,7 @@ def pca(count: int | None, standardize: bool, **common: Any) -> None:
 def classifier(target: str | None, count: int | None, **common: Any) -> None:
     """Predict a category, or a number with few values, from the other columns."""
     job = Job.of(common, target=target, numbers_only=False, groups_are_target=True)
-    from sketchlearn.models.classifier_fitting import fit_classifier
+    from sketchlearn.models.prediction.classifier_fitting import fit_classifier
 
     model = fit_classifier(job.subset, job.target, count, job.rng)
     job.finish(model, predictors.classifier(model, job.sketch))
@@ -248,7 +250,7 @@ def classifier(target: str | None, count: int | None, **common: Any) -> None:
 def regression(target: str, kind: str, alpha: float, **common: Any) -> None:
     """Predict one column from the others."""
     job = Job.of(common, target=target, numbers_only=kind != "additive")
-    from sketchlearn.models.regression import fit_regression
+    from sketchlearn.models.prediction.regression import fit_regression
 
     model = fit_regression(job.subset, str(job.target), kind, alpha, job.rng)
     schema = job.sketch.plan.schema

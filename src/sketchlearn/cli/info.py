@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sketchlearn.base.display import MOST_NAMES, MOST_NOTES, omission_lines, shortened
+from sketchlearn.base.errors import counted, listing
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show, table
-from sketchlearn.display import MOST_NAMES, MOST_NOTES, omission_lines, shortened
-from sketchlearn.errors import counted, listing
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
@@ -198,13 +198,13 @@ def info(path: str, disjoint: bool, as_json: bool) -> None:
 
     Of a model file, say which columns it needs, and what to expect of it.
     """
-    from sketchlearn.opening import is_model_file
+    from sketchlearn.estimators.loading import is_model_file
     from sketchlearn.privacy.sketch import PrivateSketch
 
     if is_model_file(path):
         _show_model(path, as_json)
         return
-    sketch = options.load_sketch(path)
+    sketch = options.open_sketch(path)
     if disjoint and isinstance(sketch, PrivateSketch):
         sketch = sketch.if_disjoint()
     lines = [headline(sketch, path), *_profile(sketch), "", *_remarks(sketch)]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from sketchlearn.errors import InputError
+from sketchlearn.base.errors import InputError
 
 if TYPE_CHECKING:
-    from sketchlearn.arrays import Array
+    from sketchlearn.base.arrays import Array
     from sketchlearn.sensing.instruments import WalshOrder
     from sketchlearn.sensing.readings import Readings
     from sketchlearn.sensing.readings.kspace import Origin
@@ -24,7 +24,7 @@ COMPANIONS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class Original:
     """`dtype` is the signal's if the measurements are its own samples. `rate` is a sound's."""
 
     readings: "Readings"
@@ -71,7 +71,7 @@ class Instrument:
                 raise InputError(f"--{name} does not go with --{kind}")
         return kind
 
-    def read(self, path: str) -> Source:
+    def read(self, path: str) -> Original:
         from sketchlearn.sensing import readings
         from sketchlearn.sensing.signals import read_array, read_numbers
 
@@ -89,9 +89,9 @@ class Instrument:
             found = readings.from_walsh(read_numbers(path), rows, self.shape, self.order)
         else:
             return self._damaged(path)
-        return Source(found, rate=self.rate)
+        return Original(found, rate=self.rate)
 
-    def _damaged(self, path: str) -> Source:
+    def _damaged(self, path: str) -> Original:
         from sketchlearn.sensing import readings, sounds
 
         rate: int | None
@@ -114,7 +114,7 @@ class Instrument:
         assert found is not None
         if rate:
             found = replace(found, values=found.values - sounds.silence_of(signal.dtype))
-        return Source(found, signal.dtype.name, rate)
+        return Original(found, signal.dtype.name, rate)
 
 
 def _read_any(path: str) -> "Array":

@@ -13,6 +13,7 @@ from typing import NoReturn
 import click
 
 from sketchlearn import __version__
+from sketchlearn.base.errors import InputError, InputWarning, without_credentials
 from sketchlearn.cli import (
     arithmetic,
     bound,
@@ -31,7 +32,6 @@ from sketchlearn.cli import (
     sketch,
 )
 from sketchlearn.cli.output import say
-from sketchlearn.errors import InputError, InputWarning, without_credentials
 
 MISTAKE, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 

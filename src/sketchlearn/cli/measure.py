@@ -2,9 +2,9 @@
 
 import click
 
+from sketchlearn.base.files import check_output
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show
-from sketchlearn.files import check_output
 
 
 @click.command()

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import click
 
+from sketchlearn.base.errors import need
+from sketchlearn.base.files import check_output
 from sketchlearn.cli import options
 from sketchlearn.cli.output import show
-from sketchlearn.errors import need
-from sketchlearn.files import check_output
 
 SHOWN_FINDINGS = 3  # for each alert; --json gives them all
 
@@ -34,7 +34,7 @@ def monitor(
 
     The sketches are in time order. A folder stands for its .sketch files, in order of name.
     """
-    from sketchlearn.models.drift.monitoring import monitor
+    from sketchlearn.drift.monitoring import monitor
 
     files = [
         f for p in map(Path, paths) for f in (sorted(p.glob("*.sketch")) if p.is_dir() else [p])

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sketchlearn.base.display import by_reason, first_notes
+from sketchlearn.base.errors import InputError
 from sketchlearn.cli.output import say
-from sketchlearn.display import by_reason, first_notes
-from sketchlearn.errors import InputError
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch
@@ -109,20 +109,20 @@ text_layout = together(
 )
 
 
-def load_sketch(path: str, group: str | None = None) -> "Sketch":
-    from sketchlearn.archive import starts_as_zip
-    from sketchlearn.loading import load
+def open_sketch(path: str, group: str | None = None) -> "Sketch":
+    from sketchlearn.base.archive import starts_as_zip
+    from sketchlearn.execution.loading import load_sketch
 
     if not starts_as_zip(path):
         raise InputError(
             f"{path} is not a sketch file; `sketchlearn sketch` makes one from a table"
         )
-    sketch = load(path)
+    sketch = load_sketch(path)
     return sketch if group is None else sketch.group(group)
 
 
 def check_table_output(output: str, inputs: Any, as_json: bool) -> None:
-    from sketchlearn.files import check_output
+    from sketchlearn.base.files import check_output
 
     if output != "-":
         check_output(output, inputs)

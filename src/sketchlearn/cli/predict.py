@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sketchlearn.base.errors import InputError, counted
 from sketchlearn.cli import options
 from sketchlearn.cli.output import say, show
-from sketchlearn.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from sketchlearn.arrays import Array
+    from sketchlearn.base.arrays import Array
     from sketchlearn.models.inputs import Inputs
     from sketchlearn.tables.table import Table
 
@@ -86,7 +86,7 @@ def write_rows(
     """Stream a table through a function of the rows that can be scored. Every row stays put."""
     import numpy as np
 
-    from sketchlearn.progress import progress_bar
+    from sketchlearn.base.progress import progress_bar
     from sketchlearn.tables.carrying import Carrier
     from sketchlearn.tables.writer import batch_of, write_table
 

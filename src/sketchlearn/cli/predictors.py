@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
+from sketchlearn.base.display import number, share, shortened
 from sketchlearn.cli.output import table
-from sketchlearn.display import number, share, shortened
 
 if TYPE_CHECKING:
-    from sketchlearn.models.additive import AdditiveModel
-    from sketchlearn.models.blended_classifier import BlendedClassifier
-    from sketchlearn.models.terms import Term
+    from sketchlearn.models.prediction.additive import AdditiveModel
+    from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
+    from sketchlearn.models.prediction.terms import Term
     from sketchlearn.sketching.sketch import Sketch
 
 SHOWN_COLUMNS, SHOWN_BINS, SHOWN_CLASSES = 8, 6, 6  # so that a summary fits on one screen

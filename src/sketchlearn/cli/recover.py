@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sketchlearn.base.errors import InputError, counted
+from sketchlearn.base.files import check_output
 from sketchlearn.cli import options
-from sketchlearn.cli.instruments import Instrument, Source
+from sketchlearn.cli.instruments import Instrument, Original
 from sketchlearn.cli.output import say, show
-from sketchlearn.errors import InputError, counted
-from sketchlearn.files import check_output
 
 if TYPE_CHECKING:
-    from sketchlearn.arrays import Array
+    from sketchlearn.base.arrays import Array
 
 ANY_UNITS = ("kspace", "patterns", "walsh")  # instruments whose gain is seldom known
 GREY_LEVELS = (32, 280)  # an image whose highlights lie between these is taken to run to 255
@@ -99,7 +99,7 @@ def recover(
     kind = instrument.kind
     check_output(output, filter(None, [path, reference, *instrument.files]))
     from sketchlearn import sensing
-    from sketchlearn.archive import starts_as_zip
+    from sketchlearn.base.archive import starts_as_zip
     from sketchlearn.sensing import signals, sounds
 
     if kind:
@@ -147,7 +147,7 @@ def recover(
     show(as_json, result, lines)
 
 
-def _output_type(source: Source, output: str) -> str:
+def _output_type(source: Original, output: str) -> str:
     """The measurements' own type if they are samples, and otherwise what the output can hold."""
     name = output.lower()
     if source.dtype and source.dtype[0] not in "fc":
@@ -181,7 +181,9 @@ def _read_reference(path: str, shape: tuple[int, ...]) -> "Array":
     return original
 
 
-def _for_output(signal: "Array", source: Source, kind: str, output: str) -> tuple["Array", "Array"]:
+def _for_output(
+    signal: "Array", source: Original, kind: str, output: str
+) -> tuple["Array", "Array"]:
     """The signal to judge, and the same as it is written, where it may have been scaled."""
     import numpy as np
 

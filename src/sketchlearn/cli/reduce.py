@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sketchlearn.base.errors import InputError, counted
 from sketchlearn.cli import options
 from sketchlearn.cli.predict import finish_rows, write_rows
-from sketchlearn.errors import InputError, counted
 
 if TYPE_CHECKING:
-    from sketchlearn.arrays import Array
+    from sketchlearn.base.arrays import Array
     from sketchlearn.models.model import Model
     from sketchlearn.tables.table import Table
 
@@ -63,8 +63,8 @@ def reduce(
     """Write a table with fewer columns: one row out for each row in, empty where one is missing."""
     import numpy as np
 
+    from sketchlearn.base.files import check_output
     from sketchlearn.execution.reservoir import Reservoir
-    from sketchlearn.files import check_output
     from sketchlearn.models.model_file import load_model, save_model
     from sketchlearn.tables.batch import Batch
     from sketchlearn.tables.table import Choice, ReadOptions, Table
@@ -106,7 +106,8 @@ def reduce(
 def _fit(
     table: "Table", method: str, count: int | None, distortion: float | None, seed: int
 ) -> "Model":
-    from sketchlearn.arrays import check_positive, generator
+    from sketchlearn.base.arrays import check_positive, generator
+    from sketchlearn.base.threads import thread_count
     from sketchlearn.decoding.subset import Subset
     from sketchlearn.execution.scan import Scan
     from sketchlearn.models.inputs import Inputs
@@ -114,8 +115,7 @@ def _fit(
     from sketchlearn.models.projection import ProjectionModel, dimension_for
     from sketchlearn.models.verdict import Verdict
     from sketchlearn.reduction.projections import RandomMap
-    from sketchlearn.sketching.calibration import MOMENTS_ONLY
-    from sketchlearn.threads import thread_count
+    from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
 
     if table.once and (method == "pca" or count is None):
         raise InputError(

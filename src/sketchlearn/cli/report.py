@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sketchlearn import limits
+from sketchlearn.base import limits
+from sketchlearn.base.errors import listing, need
+from sketchlearn.base.files import check_output
 from sketchlearn.cli import options, predictors, tables
 from sketchlearn.cli.output import plain, show
-from sketchlearn.errors import listing, need
-from sketchlearn.files import check_output
 
 if TYPE_CHECKING:
     from sketchlearn.models.model import Model
@@ -46,7 +46,7 @@ def report(
     from sketchlearn.models.model_file import load_model
 
     check_output(output, filter(None, [path, other, model_path]))
-    sketches = [options.load_sketch(name, group) for name in filter(None, [path, other])]
+    sketches = [options.open_sketch(name, group) for name in filter(None, [path, other])]
     model = load_model(model_path) if model_path else None
     pages = need("sketchlearn.report", "plot", "a report")
     survey = pages.Survey.of(*sketches, n_clusters=count, model=model, random_state=seed)
@@ -59,7 +59,7 @@ def report(
 
 def _printed(model: "Model", sketch: "Sketch") -> list[str]:
     """What `fit` prints for a model that has no clusters."""
-    from sketchlearn.models.blended_classifier import BlendedClassifier
+    from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
 
     if model.kind == "pca":
         return tables.components(model)

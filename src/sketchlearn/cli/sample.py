@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 import click
 
+from sketchlearn.base.errors import InputError
 from sketchlearn.cli import options
 from sketchlearn.cli.fit import check_verdict
 from sketchlearn.cli.predict import finish_rows
-from sketchlearn.errors import InputError
 
 
 def _conditions(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, str]:
@@ -56,11 +56,11 @@ def sample(
 ) -> None:
     """Write synthetic rows that resemble the sketched ones."""
     options.check_table_output(output, [path], as_json)
-    sketch = options.load_sketch(path, group)
+    sketch = options.open_sketch(path, group)
     import numpy as np
 
-    from sketchlearn.models.synthesis.synthesiser import Synthesiser
-    from sketchlearn.progress import progress_bar
+    from sketchlearn.base.progress import progress_bar
+    from sketchlearn.synthesis.synthesiser import Synthesiser
     from sketchlearn.tables.writer import record_batch, write_table
 
     rng = np.random.default_rng(seed)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from sketchlearn.base.errors import InputError, counted
 from sketchlearn.cli import options
 from sketchlearn.cli.info import show_written
 from sketchlearn.cli.output import show
-from sketchlearn.errors import InputError, counted
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.plain import PlainSketch
@@ -70,8 +70,8 @@ def sketch(
     DATA is a Parquet, CSV, TSV, JSON Lines, Excel or .npy file, a Delta table, a folder, a glob,
     the URL of any of these, or - for standard input. Text may be compressed.
     """
+    from sketchlearn.base.files import check_output
     from sketchlearn.execution.request import Request
-    from sketchlearn.files import check_output
 
     if (every is None) != (on is None):
         raise InputError("--every and --on COLUMN go together")
@@ -94,7 +94,7 @@ def sketch(
 
 
 def _check_folder(folder: Path) -> None:
-    from sketchlearn.files import check_output
+    from sketchlearn.base.files import check_output
 
     if folder.exists() and not folder.is_dir():
         raise InputError(f"with --every, the output is a folder, and {folder} is a file")
@@ -107,7 +107,7 @@ def _write_periods(sketches: "Mapping[str, PlainSketch]", folder: Path, as_json:
     for name, path in paths.items():
         if (
             path.exists()
-            and getattr(options.load_sketch(str(path)), "inputs", None) != sketches[name].inputs
+            and getattr(options.open_sketch(str(path)), "inputs", None) != sketches[name].inputs
         ):
             raise InputError(
                 f"{path} holds other rows; remove it, or write to another folder and merge"

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.cli import options
-from sketchlearn.errors import InputError, listing
 
 if TYPE_CHECKING:
     from sketchlearn.sketching.sketch import Sketch
@@ -29,7 +29,7 @@ arguments = options.together(
 
 
 @dataclass(frozen=True)
-class Source:
+class FitInput:
     """`reading` holds the options of `sketchlearn sketch`, which only a table can take."""
 
     paths: Sequence[str]
@@ -43,7 +43,7 @@ class Source:
         return not sketches
 
     def load(self, output: str | None) -> "Sketch":
-        from sketchlearn.files import check_output
+        from sketchlearn.base.files import check_output
 
         given = [name for name, value in self.reading.items() if value not in (None, [], ())]
         if given := [name for name in given if name != "threads"]:  # the fit uses those too
@@ -51,7 +51,7 @@ class Source:
             raise InputError(f"{self.paths[0]} is already a sketch, so {flags} cannot apply")
         if output:
             check_output(output, self.paths)
-        return options.load_sketch(self.paths[0])
+        return options.open_sketch(self.paths[0])
 
     def sketch(
         self,
@@ -66,9 +66,9 @@ class Source:
 
         K-means says how many `clusters` it will want, and whether it will `standardize`.
         """
+        from sketchlearn.base.files import check_output
         from sketchlearn.execution.request import Request
-        from sketchlearn.files import check_output
-        from sketchlearn.sketching.anchors import CellChoice
+        from sketchlearn.sketching.planning.anchors import CellChoice
 
         reading = dict(self.reading)
         saved = reading.pop("save_sketch")
@@ -101,8 +101,8 @@ class Source:
 
 def _is_ours(path: Path) -> bool:
     """A sketch may have any name, and is a zip file. So is an Excel workbook."""
-    from sketchlearn.archive import starts_as_zip
-    from sketchlearn.tables.suffixes import WORKBOOKS
+    from sketchlearn.base.archive import starts_as_zip
+    from sketchlearn.tables.locations.suffixes import WORKBOOKS
 
     suffix = path.suffix.lower()
     return suffix == ".sketch" or (

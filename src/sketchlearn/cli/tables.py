@@ -3,13 +3,13 @@
 import shutil
 from typing import TYPE_CHECKING, Any
 
+from sketchlearn.base.display import number, share, shortened
 from sketchlearn.cli.output import table
-from sketchlearn.display import number, share, shortened
 
 if TYPE_CHECKING:
-    from sketchlearn.arrays import Array
+    from sketchlearn.base.arrays import Array
+    from sketchlearn.models.clustering.segments import DistinctiveLevel
     from sketchlearn.models.model import Model
-    from sketchlearn.models.segments import DistinctiveLevel
     from sketchlearn.sketching.sketch import Sketch
 
 SHOWN_LEVELS = 3  # for each cluster

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one, principal_axes
+from sketchlearn.base.arrays import Array, or_one, principal_axes
 from sketchlearn.decoding.coordinates import Coordinates
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.numerics.cells import NearestAnchor, squared_distances
+from sketchlearn.points.nearest import NearestAnchor, squared_distances
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.summaries.cells import overlap
 from sketchlearn.summaries.moments import Moments

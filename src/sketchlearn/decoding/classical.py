@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import nnls
 
-from sketchlearn.arrays import Array
-from sketchlearn.decoding.atoms import Atoms, Misfit, refine
-from sketchlearn.decoding.centred_sketch import CentredSketch
+from sketchlearn.base.arrays import Array
+from sketchlearn.decoding.density.atoms import Atoms, Misfit, refine
+from sketchlearn.decoding.density.centred_sketch import CentredSketch
 
 STARTS, SEARCH_STEPS = 32, 18  # the correlation has many peaks, so many short climbs beat one long
 FIRST_STEP, GROW, SHRINK = 0.5, 1.3, 0.4  # a climb's step in z-scores; after a gain; after a loss
@@ -20,7 +20,7 @@ ROUND_STEPS, FINAL_STEPS = 25, 200  # of refinement: brief while atoms come and 
 DESCENTS, DESCENT_STEPS = 5, 300  # plain descent often stops in a local optimum, so it is repeated
 
 
-class Problem:
+class Pursuit:
     """A sketch, the box that atoms lie in, and whether they are Gaussians or Diracs."""
 
     def __init__(
@@ -107,7 +107,7 @@ class Problem:
         return replace(atoms, means=np.clip(atoms.means, *self.box))
 
 
-def clomp(problem: Problem, count: int, replacing: bool = False) -> Atoms:
+def clomp(problem: Pursuit, count: int, replacing: bool = False) -> Atoms:
     """Add the atom that best correlates with the residual, refit the weights, and repeat.
 
     With `replacing`, which is CL-OMPR, there are twice as many rounds. Each prunes to `count` and
@@ -121,7 +121,7 @@ def clomp(problem: Problem, count: int, replacing: bool = False) -> Atoms:
     return problem.refined(atoms, FINAL_STEPS)
 
 
-def descent(problem: Problem, count: int) -> Atoms:
+def descent(problem: Pursuit, count: int) -> Atoms:
     """Move all the atoms at once from a random start; the best of a few such runs."""
     starts = [problem.random_atoms(count) for _ in range(DESCENTS)]
     runs = [

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one
+from sketchlearn.base.arrays import Array, or_one
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchlearn.arrays import or_one, principal_axes
+from sketchlearn.base.arrays import or_one, principal_axes
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.tables.batch import Batch
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.histograms import Histogram

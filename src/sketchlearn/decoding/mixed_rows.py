@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.decoding.products import PairShares, fit_products
+from sketchlearn.base.arrays import Array
+from sketchlearn.decoding.products.mixture import PairShares, fit_products
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.pairs import Pairs

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one
+from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.decoding.coordinates import Coordinates
-from sketchlearn.decoding.density import Density
+from sketchlearn.decoding.density.density import Density
 from sketchlearn.decoding.exact_counts import ExactCounts
-from sketchlearn.numerics.agglomeration import cluster_means
-from sketchlearn.numerics.clustering import Cloud
+from sketchlearn.points.agglomeration import cluster_means
+from sketchlearn.points.kmeans import Cloud
 from sketchlearn.summaries.encoder import NARROW
 
 ROUGH, FINE = 6_000, 30_000  # points to search for a model on, and to refine the best one on

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments

@@ -9,26 +9,26 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, generator
-from sketchlearn.decoding.density import COMPONENTS
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, generator
+from sketchlearn.base.errors import InputError, InputWarning, listing
+from sketchlearn.base.files import PathLike
+from sketchlearn.base.threads import at_most, thread_count
+from sketchlearn.decoding.density.density import COMPONENTS
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.errors import InputError, InputWarning, listing
 from sketchlearn.estimators.pickling import RowlessPickle, cannot_continue, without_rows
 from sketchlearn.estimators.reading import Features, blocks_with
 from sketchlearn.estimators.smooth_rows import SmoothRows
 from sketchlearn.execution.growing import GrowingSketch
-from sketchlearn.files import PathLike
-from sketchlearn.loading import as_sketch
+from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.model_file import save_model
 from sketchlearn.models.verdict import warn_if_poor
-from sketchlearn.sketching.anchors import NO_CELLS, CellChoice
+from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.identifiers import is_numeric_identifier
 from sketchlearn.tables.names import default_names
 from sketchlearn.tables.schema import Schema
-from sketchlearn.threads import at_most, thread_count
 
 # What an estimator has of its rows. It is less than their sketches only after a pickle.
 Kept = Literal["sketches", "moments", "density", "model"]

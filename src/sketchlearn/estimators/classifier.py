@@ -9,16 +9,16 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset, find_columns
-from sketchlearn.errors import InputError
 from sketchlearn.estimators.base import Kept, SketchEstimator
-from sketchlearn.files import PathLike
-from sketchlearn.loading import as_sketch
-from sketchlearn.models.blended_classifier import BlendedClassifier
-from sketchlearn.models.classifier import ClassifierModel
-from sketchlearn.models.classifier_fitting import fit_classifier
+from sketchlearn.execution.loading import as_sketch
+from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
+from sketchlearn.models.prediction.class_mixtures import ClassifierModel
+from sketchlearn.models.prediction.classifier_fitting import fit_classifier
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import form_of_levels

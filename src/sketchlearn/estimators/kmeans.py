@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from sketchlearn.arrays import Array, Seed
-from sketchlearn.decoding.density import components_for
+from sketchlearn.base.arrays import Array, Seed
+from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import SketchEstimator
 from sketchlearn.estimators.reading import is_stream
-from sketchlearn.models.choosing import Counts, check_counts, choose_k
-from sketchlearn.models.decoders import check_decoder
-from sketchlearn.models.kmeans import KMeansModel, shortfall
-from sketchlearn.sketching.anchors import NO_CELLS, CellChoice
+from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_k
+from sketchlearn.models.clustering.decoders import check_decoder
+from sketchlearn.models.clustering.kmeans import KMeansModel, shortfall
+from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
 from sketchlearn.tables.dates import as_datetimes
 
 
@@ -74,7 +74,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
 
     def __init__(
         self,
-        n_clusters: Counts = 8,
+        n_clusters: ClusterCounts = 8,
         *,
         columns: Sequence[str | int] | None = None,
         exclude: Sequence[str | int] = (),

@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import DensityMixin
 from sklearn.exceptions import ConvergenceWarning
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, generator
-from sketchlearn.decoding.density import components_for
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, generator
+from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import SketchEstimator
-from sketchlearn.models.choosing import Counts, check_counts, choose_k
-from sketchlearn.models.decoders import check_decoder
-from sketchlearn.models.kmeans import shortfall
-from sketchlearn.models.mixture import MixtureModel, check_covariances
-from sketchlearn.numerics.gaussians import normalise
+from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_k
+from sketchlearn.models.clustering.decoders import check_decoder
+from sketchlearn.models.clustering.kmeans import shortfall
+from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances
+from sketchlearn.points.gaussians import normalise
 
 
 class GaussianMixture(DensityMixin, SketchEstimator):
@@ -65,7 +65,7 @@ class GaussianMixture(DensityMixin, SketchEstimator):
 
     def __init__(
         self,
-        n_components: Counts = 1,
+        n_components: ClusterCounts = 1,
         *,
         columns: Sequence[str | int] | None = None,
         exclude: Sequence[str | int] = (),

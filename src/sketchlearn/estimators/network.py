@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, generator
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, generator
+from sketchlearn.base.errors import need
+from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.errors import need
 from sketchlearn.estimators.base import Kept, SketchEstimator
-from sketchlearn.files import PathLike
-from sketchlearn.models.synthesis.synthesiser import LATENT_SIZE, STEPS
+from sketchlearn.synthesis.synthesiser import LATENT_SIZE, STEPS
 from sketchlearn.tables.schema import Schema
 
 

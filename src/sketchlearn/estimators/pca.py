@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.models.pca import PCAModel, fit_pca
-from sketchlearn.sketching.calibration import MOMENTS_ONLY
+from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):

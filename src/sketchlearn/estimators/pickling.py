@@ -11,12 +11,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from sketchlearn import limits
+from sketchlearn.base import limits
+from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.errors import InputError
 from sketchlearn.execution.driver import Task, summarise
-from sketchlearn.sketching.calibration import MOMENTS_ONLY, calibrate
 from sketchlearn.sketching.plain import PlainSketch
+from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY, calibrate
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.tables.batch import Batch

@@ -7,22 +7,22 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from sketchlearn import portable
-from sketchlearn.arrays import Array, Seed, check_positive, generator
+from sketchlearn.base import portable
+from sketchlearn.base.arrays import Array, Seed, check_positive, generator
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.errors import InputError
 from sketchlearn.estimators.pickling import RowlessPickle, cannot_continue, without_rows
 from sketchlearn.estimators.reading import Features, is_stream
 from sketchlearn.execution.api import sketch
-from sketchlearn.files import PathLike
-from sketchlearn.loading import as_sketch
+from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model_file import save_model
 from sketchlearn.models.pca import fit_pca
 from sketchlearn.models.projection import ProjectionModel, dimension_for
 from sketchlearn.models.verdict import Verdict
 from sketchlearn.reduction.projections import RandomMap
-from sketchlearn.sketching.calibration import MOMENTS_ONLY
+from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.names import default_names
 from sketchlearn.tables.schema import Schema

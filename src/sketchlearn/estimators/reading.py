@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables.batch import Batch, join
 from sketchlearn.tables.names import as_names, check_width, default_names, find
 from sketchlearn.tables.schema import Schema
@@ -114,7 +114,7 @@ def is_stream(X: object) -> bool:
     """Whether X is an Arrow stream. Arrays are told apart without importing Arrow."""
     if not any(hasattr(type(X), name) for name in ("__arrow_c_stream__", "collect_batches")):
         return False
-    from sketchlearn.tables.streams import is_arrow_stream
+    from sketchlearn.tables.formats.streams import is_arrow_stream
 
     return is_arrow_stream(X)
 
@@ -128,8 +128,8 @@ def blocks_with(X: Any, *beside: Any) -> Iterator[tuple[Any, ...]]:
     if not is_stream(X):
         yield X, *beside
         return
+    from sketchlearn.tables.formats.streams import stream_blocks
     from sketchlearn.tables.sampling import SAMPLE_ROWS
-    from sketchlearn.tables.streams import stream_blocks
 
     given = [v if v is None or np.isscalar(v) else np.asarray(v) for v in beside]
     lengths, start = {len(values) for values in given if isinstance(values, np.ndarray)}, 0

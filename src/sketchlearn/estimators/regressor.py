@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_consistent_length, validate_data
 
-from sketchlearn.arrays import Array, Seed
+from sketchlearn.base.arrays import Array, Seed
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset, find_columns
-from sketchlearn.errors import InputError, listing
 from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.estimators.reading import finite_or_missing
-from sketchlearn.files import PathLike
-from sketchlearn.loading import as_sketch
+from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.model import Model
-from sketchlearn.models.regression import check_kind, fit_regression
-from sketchlearn.sketching.calibration import MOMENTS_ONLY
+from sketchlearn.models.prediction.regression import check_kind, fit_regression
+from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Column, Schema

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one, principal_axes
-from sketchlearn.decoding.density import decode_density
+from sketchlearn.base.arrays import Array, or_one, principal_axes
+from sketchlearn.decoding.density.density import decode_density
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.pickling import FEWEST_ROWS
-from sketchlearn.numerics.gaussians import Gaussians
-from sketchlearn.sketching.calibration import sample_capacity
+from sketchlearn.points.gaussians import Gaussians
+from sketchlearn.sketching.planning.calibration import sample_capacity
 from sketchlearn.tables.batch import Batch, Coded
 
 WIDEST = 128  # columns; the pickle holds a full covariance for each Gaussian

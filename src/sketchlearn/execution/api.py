@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from sketchlearn.arrays import Seed
+from sketchlearn.base.arrays import Seed
+from sketchlearn.base.files import PathLike
 from sketchlearn.execution.periods import Every
 from sketchlearn.execution.request import Request
 from sketchlearn.features import FeatureMap
-from sketchlearn.files import PathLike
 from sketchlearn.sketching.sketch import Sketch
 
 

@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
 from sketchlearn.execution.driver import Tally, Task, summarise
-from sketchlearn.numerics import cuda_rows
-from sketchlearn.numerics.cuda import BLOCKS, THREADS
+from sketchlearn.features.cuda_kernel import BLOCKS, THREADS
 from sketchlearn.sketching.ledger import group_salt
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.summaries.count import Count
+from sketchlearn.summaries import cuda_loops as cuda_rows
 from sketchlearn.summaries.fourier import Geometry, Part
 from sketchlearn.summaries.histograms import Histograms
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.pairs import Pairs
 from sketchlearn.summaries.protocol import Summaries, Summary
+from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.summaries.rules import Breaks
 from sketchlearn.tables.batch import Batch
 
@@ -100,7 +100,7 @@ def _moments(rows: Any, inner: Any, count: int, anchor: Array) -> Moments:
     shift = sums.sum(axis=0) / count
     scatter = products.copy_to_host().sum(axis=0) - count * np.outer(shift, shift)
     return Moments.complete(
-        Count.of(count, None),
+        RowCount.of(count, None),
         anchor + shift,
         scatter,
         ranges=np.array([lows.min(axis=0), highs.max(axis=0)]),

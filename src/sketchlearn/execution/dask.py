@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sketchlearn.errors import InputError, InputWarning, need
-from sketchlearn.execution.work import Result, Work
-from sketchlearn.tables.partitions import Partition
-from sketchlearn.tables.stamps import unchanged
+from sketchlearn.base.errors import InputError, InputWarning, need
+from sketchlearn.base.threads import serial_blas
+from sketchlearn.execution.work import Subtotal, Work
+from sketchlearn.tables.formats.partitions import Partition
+from sketchlearn.tables.locations.stamps import unchanged
 from sketchlearn.tables.table import Table
-from sketchlearn.threads import serial_blas
 
 FAN_IN = 8  # results that one task adds, so that no worker has to hold them all
 QUIET_WAIT = 10  # seconds without a worker, after which the user is told
 LONGEST_WAIT = 1800  # seconds; a batch queue can take many minutes to start a worker
 
 
-def run_on_dask(work: Work, table: Table) -> Result:
+def run_on_dask(work: Work, table: Table) -> Subtotal:
     """Run on the current scheduler."""
     from dask import delayed
 

@@ -11,14 +11,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sketchlearn.arrays import Array, compilable
+from sketchlearn.base.arrays import Array, compilable
+from sketchlearn.base.threads import ordered_map
 from sketchlearn.execution.periods import Periods
 from sketchlearn.sketching.ledger import Ledger, fingerprint, ledger_of
 from sketchlearn.sketching.sketch import MISSING_GROUP
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.tables.batch import Batch, Coded, batch_rows, join
-from sketchlearn.threads import ordered_map
 
 GROUPED_BATCHES = 16  # that are joined before they are split by group, so that few parts are tiny
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sketchlearn.base.threads import serial_blas
 from sketchlearn.execution.driver import Task, summarise
 from sketchlearn.execution.reservoir import Reservoir
-from sketchlearn.sketching.anchors import NO_CELLS, CellChoice
-from sketchlearn.sketching.calibration import MOMENTS_ONLY, calibrate, suits
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
+from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY, calibrate, suits
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.batch import Batch, batch_rows, join
 from sketchlearn.tables.schema import Schema
-from sketchlearn.threads import serial_blas
 
 
 class GrowingSketch:

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base import limits
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.names import find

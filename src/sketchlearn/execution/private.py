@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from sketchlearn import limits
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base import limits
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.tables.beside import level_names
+from sketchlearn.tables.formats.partitions import is_dask
 from sketchlearn.tables.names import as_names, matching
-from sketchlearn.tables.partitions import is_dask
 from sketchlearn.tables.schema import Column, Schema
 
 if TYPE_CHECKING:

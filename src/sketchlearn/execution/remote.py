@@ -5,7 +5,7 @@ from sketchlearn.execution.driver import Tally, Task
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.execution.spark import run_on_spark
 from sketchlearn.execution.work import Work
-from sketchlearn.tables.spark import SparkFrame
+from sketchlearn.tables.formats.spark import SparkFrame
 from sketchlearn.tables.table import Table
 
 

@@ -7,32 +7,32 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from sketchlearn import limits
-from sketchlearn.arrays import Seed, on_gpu
-from sketchlearn.display import by_reason, first_notes
-from sketchlearn.errors import InputError, InputWarning, counted, listing, need
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Seed, on_gpu
+from sketchlearn.base.display import by_reason, first_notes
+from sketchlearn.base.errors import InputError, InputWarning, counted, listing, need
+from sketchlearn.base.files import PathLike
+from sketchlearn.base.threads import thread_count
 from sketchlearn.execution.dask import connected
 from sketchlearn.execution.driver import Tally
+from sketchlearn.execution.loading import as_sketch
 from sketchlearn.execution.periods import Every, Periods
 from sketchlearn.execution.private import cautions_for, private_plan, schema_to_read
 from sketchlearn.execution.scan import Scan
 from sketchlearn.features import FeatureMap
-from sketchlearn.files import PathLike
-from sketchlearn.loading import as_sketch
-from sketchlearn.sketching.anchors import CellChoice
-from sketchlearn.sketching.bins import even_bins
-from sketchlearn.sketching.bounds import bounded_plan
-from sketchlearn.sketching.bounds_file import read_bounds
-from sketchlearn.sketching.calibration import given_plan
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.planning.anchors import CellChoice
+from sketchlearn.sketching.planning.bins import even_bins
+from sketchlearn.sketching.planning.bounds import bounded_plan
+from sketchlearn.sketching.planning.bounds_file import read_bounds
+from sketchlearn.sketching.planning.calibration import given_plan
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.tables.names import EXCLUDED, NOT_CHOSEN, as_names
 from sketchlearn.tables.schema import EMPTY, NEW, Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
-from sketchlearn.threads import thread_count
 
 
 @dataclass(frozen=True)
@@ -174,7 +174,7 @@ class Request:
         if self.scheduler is not None:
             return connected(self.scheduler)
         if device == "cuda" or on_gpu(self.data):
-            return need("sketchlearn.numerics.cuda", "cuda", "a GPU").on_device_of(self.data)
+            return need("sketchlearn.features.cuda_kernel", "cuda", "a GPU").on_device_of(self.data)
         return nullcontext()
 
     def _check_size(self, plan: Plan) -> None:
@@ -209,7 +209,7 @@ def _device(device: str | None, data: Any, epsilon: float | None, scheduler: Any
     if device == "cuda" and epsilon is not None:
         raise InputError("a private sketch is summed in integers, on the CPU; leave out --device")
     if device == "cuda" and scheduler is None:
-        need("sketchlearn.numerics.cuda", "cuda", "--device cuda").check_device()
+        need("sketchlearn.features.cuda_kernel", "cuda", "--device cuda").check_device()
     return "cuda" if device == "cuda" else "cpu"
 
 

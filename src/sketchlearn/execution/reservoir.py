@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.sketching.calibration import sample_capacity
+from sketchlearn.base.arrays import Array
+from sketchlearn.sketching.planning.calibration import sample_capacity
 from sketchlearn.tables.batch import Batch, join
 
 

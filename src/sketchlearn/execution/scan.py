@@ -4,22 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sketchlearn.arrays import Seed, generator
-from sketchlearn.errors import InputError, counted, listing
+from sketchlearn.base.arrays import Seed, generator
+from sketchlearn.base.errors import InputError, counted, listing
+from sketchlearn.base.progress import progress_bar
+from sketchlearn.base.threads import serial_blas
 from sketchlearn.execution.driver import Summing, Tally, Task, screened, summarise
 from sketchlearn.execution.periods import Periods
 from sketchlearn.execution.remote import summarise_remotely
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.privacy.unit import first_rows_of_each
-from sketchlearn.progress import progress_bar
-from sketchlearn.sketching.anchors import NO_CELLS, CellChoice
-from sketchlearn.sketching.calibration import calibrate, suits
 from sketchlearn.sketching.plain import MOST_NOTES, PlainSketch, Reading
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
+from sketchlearn.sketching.planning.calibration import calibrate, suits
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.table import Table
-from sketchlearn.threads import serial_blas
 
 PILOT_ROWS, PILOT_VALUES = 500_000, 1 << 23
 RESIDENT_WIDTH = 64  # wider arrays on a device pass through the host, which has faster moments

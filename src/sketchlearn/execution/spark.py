@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
 
-from sketchlearn.errors import InputError
-from sketchlearn.execution.work import Result, Work
-from sketchlearn.tables.spark import NAME, SparkFrame, partition_piece
+from sketchlearn.base.errors import InputError
+from sketchlearn.execution.work import Subtotal, Work
+from sketchlearn.tables.formats.spark import NAME, SparkFrame, partition_piece
 
 TREE_DEPTH = 3  # so that the driver adds about 20 results from 10,000 partitions
 
 # Spark would retry a task that raised on a bad cell, and then bury the message in a Java trace.
 # So the error goes up the tree in place of a result.
-Outcome = Result | InputError
+Outcome = Subtotal | InputError
 
 
-def run_on_spark(work: Work, piece: SparkFrame) -> Result:
+def run_on_spark(work: Work, piece: SparkFrame) -> Subtotal:
     frame, names, na = piece.needed(work.selection), piece.names, piece.na
     shared = frame.sparkSession.sparkContext.broadcast(work)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sketchlearn.base.threads import serial_blas
 from sketchlearn.execution.driver import Tally, Task, summarise
 from sketchlearn.execution.reservoir import Reservoir
-from sketchlearn.tables.partitions import pieces_of
+from sketchlearn.tables.formats.partitions import pieces_of
+from sketchlearn.tables.locations.stamps import Stamp, watched
 from sketchlearn.tables.pieces import Selection
-from sketchlearn.tables.stamps import Stamp, watched
-from sketchlearn.threads import serial_blas
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Result:
+class Subtotal:
     """What some pieces came to, with a sample of their rows if one was asked for."""
 
     tally: Tally
@@ -44,7 +44,7 @@ class Work:
 
     def sum(
         self, index: int, name: str, source: object, stamp: Stamp | None = None, *, seed: int
-    ) -> Result:
+    ) -> Subtotal:
         """Sum a source that is, or is part of, the table's piece `index`. Each has its own seed."""
         sample = Reservoir(len(self.selection.schema), np.random.default_rng(seed))
         pieces = pieces_of(source, name, self.selection if self.selection.private else None)
@@ -53,12 +53,12 @@ class Work:
             batches = watched(read, stamp and stamp.on_worker())
             tally = summarise(self.task, batches, watch=sample.add if self.sampled else None)
         findings = [Findings(index, [*p.notes], [*p.absent], [*p.unexpected]) for p in pieces]
-        return Result(tally, sample, findings)
+        return Subtotal(tally, sample, findings)
 
-    def add(self, *results: Result) -> Result:
+    def add(self, *results: Subtotal) -> Subtotal:
         sample = Reservoir(len(self.selection.schema), np.random.default_rng(0))
         for result in results:
             sample.absorb(result.sample)
         tally = sum((result.tally for result in results), Tally())
         self.task.plan.check_groups(len(tally.summaries), self.task.by)
-        return Result(tally, sample, [found for result in results for found in result.findings])
+        return Subtotal(tally, sample, [found for result in results for found in result.findings])

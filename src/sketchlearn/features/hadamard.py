@@ -4,11 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array, Seed, frozen, generator
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array, Seed, frozen, generator
+from sketchlearn.base.walsh import walsh_hadamard
 from sketchlearn.features.projections import Projection, Summer
-from sketchlearn.numerics.reference import walsh_hadamard
 
 
 def padded_width(width: int) -> int:
@@ -87,6 +87,6 @@ class Hadamard(Projection):
         return cls(width, signs, gains)
 
     def fourier_kernel(self, octaves: int) -> Summer:
-        from sketchlearn.numerics.hadamard import HadamardKernel
+        from sketchlearn.features.hadamard_kernel import HadamardKernel
 
         return HadamardKernel(self.signs, self.gains, octaves, self)

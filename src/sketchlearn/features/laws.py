@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, as_rows, check_positive, generator
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, as_rows, check_positive, generator
+from sketchlearn.base.errors import InputError
 from sketchlearn.features.hadamard import Hadamard
 from sketchlearn.features.projections import Dense, Projection
 

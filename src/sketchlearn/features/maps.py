@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, shaped
-from sketchlearn.arrays import Array, Seed, frozen, generator
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, shaped
+from sketchlearn.base.arrays import Array, Seed, frozen, generator
+from sketchlearn.base.errors import InputError
 from sketchlearn.features.hadamard import Hadamard
 from sketchlearn.features.optical import Optical
 from sketchlearn.features.projections import Dense, Projection, Summer
-from sketchlearn.numerics.reference import with_octaves
+from sketchlearn.features.reference import with_octaves
 
 
 class FeatureMap(ABC):
@@ -143,7 +143,7 @@ class Fourier(FeatureMap):
         return self.projection.fourier_kernel(self.octaves) or super().summer()
 
     def cuda_summer(self) -> Summer:
-        from sketchlearn.numerics.cuda import CudaKernel
+        from sketchlearn.features.cuda_kernel import CudaKernel
 
         if isinstance(self.projection, Optical):
             return super().cuda_summer()

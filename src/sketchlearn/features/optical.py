@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array, Seed, check_not_negative, check_positive, generator
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array, Seed, check_not_negative, check_positive, generator
 from sketchlearn.features.projections import Projection
 
 CAMERA_LEVELS = 255

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, shaped
-from sketchlearn.arrays import Array, frozen
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, shaped
+from sketchlearn.base.arrays import Array, frozen
+from sketchlearn.base.errors import InputError
 
 Summer = Callable[[Array, Array | None], Array]  # rows and weights to summed features
 
@@ -110,7 +110,7 @@ class Dense(Projection):
         return cls(shaped(arrays["frequencies"], None, width))
 
     def fourier_kernel(self, octaves: int) -> Summer:
-        from sketchlearn.numerics.fourier import SAFE_PHASE, FourierKernel
+        from sketchlearn.features.fourier_kernel import SAFE_PHASE, FourierKernel
 
         # A few very high frequencies would send most z-scored rows to float64 for all the others
         # too, so they get a kernel of their own.

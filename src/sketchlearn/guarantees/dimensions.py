@@ -12,9 +12,9 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from sketchlearn import limits
-from sketchlearn.arrays import check_positive
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import check_positive
+from sketchlearn.base.errors import InputError
 from sketchlearn.guarantees.figures import EXACT, UPPER, Count, Figure
 from sketchlearn.guarantees.thresholds import MOST, low_rank_threshold, sparse_threshold
 

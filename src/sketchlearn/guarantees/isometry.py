@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, generator
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, generator
+from sketchlearn.base.errors import InputError
 from sketchlearn.guarantees.figures import EXACT, LOWER, UPPER, Figure, Interval
 from sketchlearn.sensing.problem import Problem
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Seed, check_not_negative, check_positive, generator
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Seed, check_not_negative, check_positive, generator
 from sketchlearn.features import FeatureMap
 from sketchlearn.guarantees.figures import ESTIMATE, Figure
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.guarantees.figures import UPPER, Figure
 from sketchlearn.guarantees.isometry import dense, lower_rip_constant, rip_constant
 from sketchlearn.sensing.problem import check_noise

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import optimize, special
 
-from sketchlearn import limits
+from sketchlearn.base import limits
 from sketchlearn.guarantees.figures import ESTIMATE, Figure
 
 MOST = 10**12

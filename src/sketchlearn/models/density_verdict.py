@@ -9,13 +9,13 @@ K-means may disagree by more where its points also match the exact pair tables.
 import numpy as np
 import scipy  # its slow parts load only when used, so k-means does not wait for them
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.decoding.density import SHRUNK, Density
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.errors import listing
+from sketchlearn.decoding.density.density import SHRUNK, Density
 from sketchlearn.decoding.space import ROUGH, Points, Space
-from sketchlearn.errors import listing
 from sketchlearn.models.verdict import DRIFT_REMEDY, NOISE_LIMIT, NOISE_REMEDY, Verdict, judge_noise
-from sketchlearn.numerics.clustering import Cloud
+from sketchlearn.points.kmeans import Cloud
 from sketchlearn.summaries.encoder import GIVEN, NARROW
 
 # The most disagreement in a good k-means model, as a share of its cost. The second, looser limit

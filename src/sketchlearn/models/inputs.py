@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.archive import names, require, shaped
-from sketchlearn.arrays import Array
+from sketchlearn.base.archive import names, require, shaped
+from sketchlearn.base.arrays import Array
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Column, Schema
 

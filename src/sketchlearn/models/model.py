@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import require, shaped
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.archive import require, shaped
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.verdict import Verdict
-from sketchlearn.numerics.gaussians import Gaussians
+from sketchlearn.points.gaussians import Gaussians
 
 
 @dataclass(frozen=True, eq=False)

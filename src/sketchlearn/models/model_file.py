@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.archive import check_format, require
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike, write_json
-from sketchlearn.models.additive import AdditiveModel
-from sketchlearn.models.blended_classifier import BlendedClassifier
-from sketchlearn.models.classifier import ClassifierModel
-from sketchlearn.models.conditional import ConditionalModel
+from sketchlearn.base.archive import check_format, require
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike, write_json
+from sketchlearn.models.clustering.kmeans import KMeansModel
+from sketchlearn.models.clustering.mixture import MixtureModel
 from sketchlearn.models.inputs import Inputs
-from sketchlearn.models.kmeans import KMeansModel
-from sketchlearn.models.linear import LinearModel
-from sketchlearn.models.mixture import MixtureModel
 from sketchlearn.models.model import Model
 from sketchlearn.models.pca import PCAModel
+from sketchlearn.models.prediction.additive import AdditiveModel
+from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
+from sketchlearn.models.prediction.class_mixtures import ClassifierModel
+from sketchlearn.models.prediction.conditional import ConditionalModel
+from sketchlearn.models.prediction.linear import LinearModel
 from sketchlearn.models.projection import ProjectionModel
 from sketchlearn.models.verdict import Verdict
 

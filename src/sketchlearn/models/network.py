@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, names, read_archive, shaped, write_archive
-from sketchlearn.arrays import Array
-from sketchlearn.decoding.centred_sketch import CentredSketch, in_z_scores
-from sketchlearn.decoding.denoising import denoised
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, names, read_archive, shaped, write_archive
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike
+from sketchlearn.base.progress import progress_bar
+from sketchlearn.decoding.density.centred_sketch import CentredSketch, in_z_scores
+from sketchlearn.decoding.density.denoising import denoised
+from sketchlearn.features.reference import with_octaves
 from sketchlearn.models.verdict import Verdict
-from sketchlearn.numerics.reference import with_octaves
-from sketchlearn.progress import progress_bar
 from sketchlearn.sketching.sketch import Sketch
 
 VERSION = 1

@@ -5,15 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, or_one, principal_axes, signed
-from sketchlearn.decoding.denoising import best_moments
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, or_one, principal_axes, signed
+from sketchlearn.base.errors import InputError
+from sketchlearn.decoding.density.denoising import best_moments
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.errors import InputError
 from sketchlearn.features import Quadratic
 from sketchlearn.models.inputs import Inputs
-from sketchlearn.models.linear import RANK
 from sketchlearn.models.model import Model, numbers
+from sketchlearn.models.prediction.linear import RANK
 from sketchlearn.models.verdict import Verdict, judge_noise
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments

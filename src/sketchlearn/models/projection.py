@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from sketchlearn.archive import require
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.archive import require
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model
 from sketchlearn.models.verdict import Verdict

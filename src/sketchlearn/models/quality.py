@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
-from sketchlearn.errors import listing
+from sketchlearn.base.errors import listing
 from sketchlearn.models.verdict import Verdict
 
 # The next three are shares of the target's variance in a regression, or of a classifier's log-loss.

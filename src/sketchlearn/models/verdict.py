@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.sketch import Sketch
 
 PAIR_NOISE_LIMIT = 0.15  # in total variation; past it, little but the strongest ties survives

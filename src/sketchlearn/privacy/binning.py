@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.sketching.bins import paired_columns
+from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.domains import Domain, Domains, LevelList
+from sketchlearn.sketching.planning.bins import paired_columns
 from sketchlearn.summaries.pairs import Binning
 from sketchlearn.tables.schema import Schema
 

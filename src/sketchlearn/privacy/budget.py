@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from sketchlearn.errors import InputError, counted
+from sketchlearn.base.errors import InputError, counted
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.domains import Domain, Range
 
 # The model's states are a bucket's true count, in deviations of the noise. The last has no limit.
@@ -62,7 +62,7 @@ class NoisyHistogram:
         return self.counts > (CLEAR_LAPLACE if self.laplace else CLEAR) * self.variance**0.5
 
     def estimate(self, rows: float, rows_variance: float) -> Estimate:
-        """Counts that add up to `rows`, which is itself known only to within its variance."""
+        """Estimates that add up to `rows`, which is itself known only to within its variance."""
         deviation, rng, rows = self.variance**0.5, np.random.default_rng(0), max(rows, 1.0)
         noise = deviation * rng.standard_normal((DRAWS, len(self.counts)))
         counts = np.where(self._is_clear, self.counts, 0.0)

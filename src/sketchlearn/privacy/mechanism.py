@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sketchlearn.arrays import check_positive
-from sketchlearn.errors import InputError, need
-from sketchlearn.numerics.fourier import LEVELS
+from sketchlearn.base.arrays import check_positive
+from sketchlearn.base.errors import InputError, need
+from sketchlearn.features.fourier_kernel import LEVELS
 from sketchlearn.privacy.release import lengths
 from sketchlearn.sketching.plan import Plan
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one, principal_axes
-from sketchlearn.privacy.counts import Counts
+from sketchlearn.base.arrays import Array, or_one, principal_axes
+from sketchlearn.privacy.estimates import Estimates
 from sketchlearn.privacy.release import lengths
 from sketchlearn.sketching.domains import Range
 from sketchlearn.sketching.profile import ContinuousProfile
-from sketchlearn.summaries.count import Count
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Noise, Part
 from sketchlearn.summaries.moments import Moments, symmetric
+from sketchlearn.summaries.row_count import RowCount
 
 UNKNOWN_CORRELATION = 0.5  # the size that one is taken to have, before any is measured
 
@@ -42,7 +42,7 @@ class NoisyMoments:
 
 
 def estimate_moments(
-    encoder: Encoder, counts: Counts, count: Count, columns: Sequence[ContinuousProfile]
+    encoder: Encoder, counts: Estimates, count: RowCount, columns: Sequence[ContinuousProfile]
 ) -> NoisyMoments:
     """`columns` has what the histograms say, and is empty if the sketch has none."""
     release, rows, scale = counts.release, count.weight, encoder.scale
@@ -130,7 +130,7 @@ def _from_histograms(
     return means, variances
 
 
-def _overlap(counts: Counts, encoder: Encoder, present: Array) -> Array:
+def _overlap(counts: Estimates, encoder: Encoder, present: Array) -> Array:
     """The share of the rows that have both of two columns."""
     absent, pairs = 1 - present, counts.noisy_pairs
     neither = np.outer(absent, absent)
@@ -143,7 +143,7 @@ def _overlap(counts: Counts, encoder: Encoder, present: Array) -> Array:
     return 1 - absent[:, None] - absent + neither
 
 
-def _from_pairs(counts: Counts, encoder: Encoder, spread: Array) -> Measured | None:
+def _from_pairs(counts: Estimates, encoder: Encoder, spread: Array) -> Measured | None:
     """The covariance of the bins' means. It misses whatever lies within the bins."""
     pairs, rows = counts.noisy_pairs, max(counts.rows[0], 1)
     if pairs is None or not set(encoder.columns) <= set(pairs.spans):

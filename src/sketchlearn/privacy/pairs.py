@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.numerics.raking import raked
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.points.raking import raked
 from sketchlearn.privacy.binning import bin_of_bucket
 from sketchlearn.sketching.domains import Domains
 from sketchlearn.summaries.pairs import Binning, Pairs

@@ -8,10 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.numerics.fourier import LEVELS, FourierKernel
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.features.fourier_kernel import LEVELS, FourierKernel
 from sketchlearn.privacy import mechanism
 from sketchlearn.privacy.binning import bin_of_bucket, bucket_runs, choose_binning
 from sketchlearn.privacy.budget import Privacy, Spend

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.privacy.counts import Counts
+from sketchlearn.base.arrays import Array
+from sketchlearn.privacy.estimates import Estimates
 from sketchlearn.sketching.domains import LevelList, Range
 from sketchlearn.sketching.profile import (
     QUANTILES,
@@ -15,14 +15,14 @@ from sketchlearn.sketching.profile import (
     ContinuousProfile,
     Errors,
 )
-from sketchlearn.summaries.count import Count
 from sketchlearn.summaries.histograms import Histogram
+from sketchlearn.summaries.row_count import RowCount
 
 WITHIN_ONE_ERROR = 0.68  # of a Gaussian
 SHARES = np.array(QUANTILES)
 
 
-def column_profile(counts: Counts, name: str, count: Count) -> ColumnProfile:
+def column_profile(counts: Estimates, name: str, count: RowCount) -> ColumnProfile:
     """From the column's buckets alone."""
     column, domain, estimate = counts.schema[name], counts.domains[name], counts.estimates[name]
     missing, deviation = float(estimate.counts[-1]), counts.histograms[name].variance ** 0.5

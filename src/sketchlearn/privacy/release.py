@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, names, prefixed, require, shaped, under
-from sketchlearn.arrays import Array
+from sketchlearn.base.archive import Arrays, names, prefixed, require, shaped, under
+from sketchlearn.base.arrays import Array
 from sketchlearn.privacy.budget import Privacy, Spend
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.summaries.encoder import Encoder

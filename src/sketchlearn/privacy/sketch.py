@@ -6,10 +6,10 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike
 from sketchlearn.privacy.budget import Privacy
-from sketchlearn.privacy.counts import Counts
+from sketchlearn.privacy.estimates import Estimates
 from sketchlearn.privacy.moments import NoisyMoments, estimate_moments
 from sketchlearn.privacy.profile import column_profile
 from sketchlearn.privacy.release import Release, lengths
@@ -19,8 +19,8 @@ from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import ColumnProfile, ContinuousProfile, Errors, Profile
 from sketchlearn.sketching.reordering import places
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.summaries.count import Count
 from sketchlearn.summaries.fourier import Part
+from sketchlearn.summaries.row_count import RowCount
 
 SUSPECT_MISSING = 0.3  # of a column's cells, from which its entry in the bounds may be at fault
 NOISE_DEVIATIONS = 6  # which even Laplace noise passes only once in 10,000 releases
@@ -41,15 +41,15 @@ class PrivateSketch(Sketch):
         return f"This sketch is {self.privacy}."
 
     @cached_property
-    def estimates(self) -> Counts:
+    def estimates(self) -> Estimates:
         """Of all the groups together."""
         pooled = self.release.pooled(self.release.groups)
-        return Counts(self.plan.schema, self.plan.domains or {}, pooled)
+        return Estimates(self.plan.schema, self.plan.domains or {}, pooled)
 
     @cached_property
-    def count(self) -> Count:
+    def count(self) -> RowCount:
         rows = max(self.estimates.rows[0], 1.0)
-        return Count(round(rows), rows, rows)
+        return RowCount(round(rows), rows, rows)
 
     @property
     def count_noise(self) -> float:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
 from sketchlearn.sensing import bases
 from sketchlearn.sensing.signals import channels_of, colour_mixing
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits, portable
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, listing
-from sketchlearn.numerics.reference import walsh_hadamard
-from sketchlearn.threads import ordered_map, thread_count
+from sketchlearn.base import limits, portable
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.threads import ordered_map, thread_count
+from sketchlearn.base.walsh import walsh_hadamard
 
 METHODS = ("gaussian", "sparse", "hadamard")
 PER_COLUMN = 16  # nonzeros of the sparse map
@@ -103,7 +103,7 @@ class RandomMap:
         if self.method != "hadamard":
             product = rows @ self.matrix.astype(dtype, copy=False).T
             return product.toarray() if hasattr(product, "toarray") else product
-        from sketchlearn.numerics.hadamard import fold_rows
+        from sketchlearn.reduction.folding import fold_rows
 
         signs, buckets, gains = (
             a.astype(dtype) if a.dtype.kind == "f" else a for a in self._folding

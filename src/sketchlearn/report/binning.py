@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num, num2date
 from matplotlib.ticker import MaxNLocator
 
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.display import number
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.display import number
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.tables.dates import DAY

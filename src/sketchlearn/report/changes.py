@@ -5,7 +5,7 @@ from html import escape
 
 import numpy as np
 
-from sketchlearn.models.drift.findings import Finding
+from sketchlearn.drift.findings import Finding
 from sketchlearn.report import binning, charts
 from sketchlearn.report.markup import bullets, paragraph
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.display import share, shortened
-from sketchlearn.models.drift.counts import runs
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.display import share, shortened
+from sketchlearn.drift.counts import runs
 from sketchlearn.report import binning
 from sketchlearn.report.markup import (
     BLUE,

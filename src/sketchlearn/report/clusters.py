@@ -11,8 +11,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sketchlearn.display import html_table, share, shortened
-from sketchlearn.errors import counted
+from sketchlearn.base.display import html_table, share, shortened
+from sketchlearn.base.errors import counted
 from sketchlearn.report import plots
 from sketchlearn.report.markup import bullets, paragraph
 from sketchlearn.report.survey import Survey

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
-from sketchlearn.display import shortened
-from sketchlearn.files import PathLike, replacing
+from sketchlearn.base.display import shortened
+from sketchlearn.base.files import PathLike, replacing
 
 BLUE, ORANGE, RED = "#2b6cb0", "#dd6b20", "#c53030"
 LETTER = 6.2  # the usual width of one in a picture

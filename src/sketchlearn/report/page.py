@@ -7,9 +7,9 @@ from html import escape
 
 import numpy as np
 
-from sketchlearn.display import html_table, omission_lines, share
-from sketchlearn.errors import counted
-from sketchlearn.files import PathLike
+from sketchlearn.base.display import html_table, omission_lines, share
+from sketchlearn.base.errors import counted
+from sketchlearn.base.files import PathLike
 from sketchlearn.report import binning, changes, charts, clusters
 from sketchlearn.report.markup import bullets, cards, heading, key, paragraph, save
 from sketchlearn.report.survey import Survey

@@ -7,9 +7,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.ndimage import gaussian_filter
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.models.kmeans import KMeansModel
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.models.clustering.kmeans import KMeansModel
 from sketchlearn.report import binning
 from sketchlearn.report.markup import BLUE, ORANGE
 from sketchlearn.report.survey import Survey

@@ -6,19 +6,19 @@ from typing import Protocol
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, or_one
-from sketchlearn.decoding.density import COMPONENTS, Density, decode_density
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, or_one
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.progress import progress_bar
+from sketchlearn.decoding.density.density import COMPONENTS, Density, decode_density
 from sketchlearn.decoding.subset import Subset, useless_numbers
-from sketchlearn.errors import InputError, listing
-from sketchlearn.models.choosing import choose_k, fitting_rng
-from sketchlearn.models.drift.comparison import Comparison, compare
-from sketchlearn.models.kmeans import KMeansModel
-from sketchlearn.models.mixture import MixtureModel
+from sketchlearn.drift.comparison import Comparison, compare
+from sketchlearn.models.clustering.choosing import choose_k, fitting_rng
+from sketchlearn.models.clustering.kmeans import KMeansModel
+from sketchlearn.models.clustering.mixture import MixtureModel
+from sketchlearn.models.clustering.segments import DistinctiveLevel, distinctive_levels
 from sketchlearn.models.model import Model
 from sketchlearn.models.pca import PCAModel, fit_pca
-from sketchlearn.models.segments import DistinctiveLevel, distinctive_levels
-from sketchlearn.progress import progress_bar
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.histograms import Histogram

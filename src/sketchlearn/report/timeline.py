@@ -5,10 +5,10 @@ from html import escape
 
 import numpy as np
 
-from sketchlearn.display import shortened
-from sketchlearn.errors import counted
-from sketchlearn.files import PathLike
-from sketchlearn.models.drift.monitoring import Monitoring, Period
+from sketchlearn.base.display import shortened
+from sketchlearn.base.errors import counted
+from sketchlearn.base.files import PathLike
+from sketchlearn.drift.monitoring import Monitoring, Period
 from sketchlearn.report import changes
 from sketchlearn.report.markup import (
     BLUE,

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.progress import progress_bar
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.progress import progress_bar
 from sketchlearn.sensing.denoiser import Denoiser
 from sketchlearn.sensing.problem import Problem, Result, flat_fit, square
 

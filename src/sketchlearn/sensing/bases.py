@@ -9,9 +9,9 @@ import pywt
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.sensing.operators import Orthonormal, as_shape
 
 WAVELET = "sym8"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.arrays import Array, check_positive
+from sketchlearn.base.arrays import Array, check_positive
 from sketchlearn.sensing.penalised import Lasso
 from sketchlearn.sensing.problem import Problem, Result, check_noise, least_squares, square
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, listing
 
 Denoiser = Callable[[Array, float], Array]
 DENOISERS = ("dct", "blocks")
@@ -56,8 +56,8 @@ def _matches_blocks(method: str) -> bool:
 
 
 def _filter(image: Array, sigma: float, *, blocks: bool, gentle: bool) -> Array:
-    from sketchlearn.numerics.matching import grouped_noise, match_blocks
-    from sketchlearn.numerics.sliding import FIRM, GARROTE, SPARE, WIENER, sliding_noise
+    from sketchlearn.sensing.matching import grouped_noise, match_blocks
+    from sketchlearn.sensing.sliding import FIRM, GARROTE, SPARE, WIENER, sliding_noise
 
     centred = image - np.mean(image)
     if sigma <= FINEST * np.abs(centred).max():

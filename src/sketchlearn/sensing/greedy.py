@@ -8,10 +8,10 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import aslinearoperator
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.errors import InputError
-from sketchlearn.progress import progress_bar
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.progress import progress_bar
 from sketchlearn.sensing.problem import Problem, Result, check_noise, least_squares, square
 
 MOST_SUPPORTS = 2_000_000

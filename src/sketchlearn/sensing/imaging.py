@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.sensing import annealing
 from sketchlearn.sensing.denoiser import Denoiser, Prior
 from sketchlearn.sensing.messages import amp

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, listing
-from sketchlearn.numerics.reference import walsh_hadamard
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.walsh import walsh_hadamard
 from sketchlearn.sensing.operators import Matrix, Orthonormal, as_shape
 
 WalshOrder = Literal["natural", "sequency", "sequency-2d", "dyadic"]

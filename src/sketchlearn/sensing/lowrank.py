@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, Seed, generator
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, Seed, generator
+from sketchlearn.base.errors import InputError
 from sketchlearn.sensing.problem import Problem, Result
 
 # From a factor to its residual, and to the gradient of half the residual's squared norm.

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits, portable
-from sketchlearn.archive import Arrays, read_archive, require, shaped, write_archive
-from sketchlearn.arrays import Array, Seed
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike
+from sketchlearn.base import limits, portable
+from sketchlearn.base.archive import Arrays, read_archive, require, shaped, write_archive
+from sketchlearn.base.arrays import Array, Seed
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike
 from sketchlearn.sensing import operators, sounds
 from sketchlearn.sensing.denoiser import Denoiser
 from sketchlearn.sensing.problem import Result, check_noise

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.progress import progress_bar
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.progress import progress_bar
 from sketchlearn.sensing.denoiser import Denoiser, as_prior
 from sketchlearn.sensing.operators import as_shape
 from sketchlearn.sensing.problem import Problem, Result, check_noise, flat_fit, square

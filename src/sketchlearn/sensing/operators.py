@@ -8,9 +8,9 @@ import numpy as np
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator
 
-from sketchlearn import limits, portable
-from sketchlearn.arrays import Array, Seed
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base import limits, portable
+from sketchlearn.base.arrays import Array, Seed
+from sketchlearn.base.errors import InputError, listing
 
 OPERATORS = ("fast", "gaussian", "bernoulli", "fourier", "mask")
 Transform = Callable[[Array], Array]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, check_positive
-from sketchlearn.errors import InputError
-from sketchlearn.progress import progress_bar
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, check_positive
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.progress import progress_bar
 from sketchlearn.sensing.problem import Problem, Result, check_noise, square
 from sketchlearn.sensing.proximal import Iterate, Proximal
 from sketchlearn.sensing.working_sets import WorkingSets

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.sensing.problem import Problem, square
 
 ROUNDING = 1e-4  # relative error that an operator in single precision stays within

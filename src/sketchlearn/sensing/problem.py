@@ -7,8 +7,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator, lsqr
 
-from sketchlearn.arrays import Array, check_not_negative
-from sketchlearn.errors import InputError, counted
+from sketchlearn.base.arrays import Array, check_not_negative
+from sketchlearn.base.errors import InputError, counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)

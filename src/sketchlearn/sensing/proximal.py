@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.sensing.problem import Problem, square
 
 WINDOW, RATE = 6, 0.6  # spectral steps go on while so many of them cut the gap to this share

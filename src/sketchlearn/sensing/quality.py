@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 
 WINDOW = 7
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import aslinearoperator
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, counted, listing
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, counted, listing
 from sketchlearn.sensing import bases
 from sketchlearn.sensing.constrained import basis_pursuit
 from sketchlearn.sensing.denoiser import Denoiser, as_prior

@@ -8,10 +8,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike, replacing
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike, replacing
 
 LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF")
 BITS_PER_SAMPLE, SAMPLE_FORMAT, SIGNED = 258, 339, 2  # TIFF's tags, and a value of the second

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike, replacing
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike, replacing
 from sketchlearn.sensing.signals import check_signal
 
 MOST_CHANNELS = 64

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.sensing.problem import Problem, square
 from sketchlearn.sensing.proximal import Iterate, Proximal, certify, dual_value
 
@@ -62,7 +62,7 @@ class WorkingSets:
             residual, sweeps = y - self._product(x), sweeps + taken
 
     def _product(self, x: Array) -> Array:
-        from sketchlearn.numerics.coordinates import combine
+        from sketchlearn.sensing.coordinate_descent import combine
 
         matrix, support = self.problem.matrix, np.flatnonzero(x)
         if self.sparse or len(support) > len(x) // (3 if matrix.flags.f_contiguous else 32):
@@ -90,7 +90,7 @@ class WorkingSets:
             self.columns = self.problem.matrix[:, self.chosen].T
             self.columns.sum_duplicates()
             return
-        from sketchlearn.numerics.coordinates import gather
+        from sketchlearn.sensing.coordinate_descent import gather
 
         self.columns = self._store[: len(self.chosen)]
         self.curvatures = np.r_[
@@ -101,7 +101,7 @@ class WorkingSets:
         self, x: Array, residual: Array, penalty: float, goal: float, most: int
     ) -> tuple[Array, Array, int]:
         """Solve on the working set. Also returns the best direction for a dual point."""
-        from sketchlearn.numerics.coordinates import sweep_dense, sweep_sparse
+        from sketchlearn.sensing.coordinate_descent import sweep_dense, sweep_sparse
 
         columns, unit = self.columns, float(np.linalg.norm(residual)) or 1.0
         x, residual, penalty = x / unit, (residual / unit).astype(self.dtype), penalty / unit

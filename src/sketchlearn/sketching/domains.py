@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import names, require
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.archive import names, require
+from sketchlearn.base.arrays import Array
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.schema import Schema

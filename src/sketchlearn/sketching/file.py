@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, prefixed, require, shaped, under, write_archive
-from sketchlearn.arrays import Array
-from sketchlearn.files import PathLike
+from sketchlearn.base.archive import Arrays, prefixed, require, shaped, under, write_archive
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.files import PathLike
 from sketchlearn.sketching.plain import PlainSketch, Reading
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.sketch import Sketch

@@ -13,7 +13,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sketchlearn.errors import InputError
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch
 
 Ledger: TypeAlias = tuple[tuple[int, int], ...]
@@ -21,7 +21,7 @@ Ledger: TypeAlias = tuple[tuple[int, int], ...]
 
 def fingerprint(batch: Batch, group: str) -> int:
     """Of some rows of one group. docs/formats.md defines it."""
-    from sketchlearn.numerics.rows import summed_hashes
+    from sketchlearn.summaries.row_loops import summed_hashes
 
     weights = np.ones(len(batch)) if batch.weights is None else batch.weights
     starts = np.ascontiguousarray(weights).view(np.uint64) ^ np.uint64(group_salt(group))

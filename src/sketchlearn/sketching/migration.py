@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, names, prefixed, require
-from sketchlearn.arrays import Array
+from sketchlearn.base.archive import Arrays, names, prefixed, require
+from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.file import packed
 from sketchlearn.tables.schema import Schema
 

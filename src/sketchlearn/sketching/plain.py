@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.files import PathLike
+from sketchlearn.base.files import PathLike
 from sketchlearn.sketching import ledger
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import (
@@ -17,11 +17,11 @@ from sketchlearn.sketching.profile import (
 )
 from sketchlearn.sketching.reordering import reordered_summaries
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.summaries.count import Count
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import Summaries, impossible, total
+from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.tables.schema import FREE_TEXT, Column
 
 MOST_NOTES = 100  # that a running total keeps; the latest win
@@ -72,8 +72,8 @@ class PlainSketch(Sketch):
         return total(self.summaries.values()) if self.summaries else Summaries({})
 
     @cached_property
-    def count(self) -> Count:
-        return sum((own["rows"] for own in self.summaries.values()), Count(0, 0.0, 0.0))
+    def count(self) -> RowCount:
+        return sum((own["rows"] for own in self.summaries.values()), RowCount(0, 0.0, 0.0))
 
     @property
     def group_rows(self) -> Mapping[str, int]:
@@ -199,7 +199,7 @@ def _narrowed(rest: Summaries, numbers: int) -> Summaries:
     return Summaries({**rest, **narrowed})
 
 
-def _unfilled(column: Column, count: Count, histogram: Histogram | None) -> ContinuousProfile:
+def _unfilled(column: Column, count: RowCount, histogram: Histogram | None) -> ContinuousProfile:
     nan = np.nan
     return ContinuousProfile(column, count, count.weight, nan, nan, nan, nan, True, histogram)
 

@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, prefixed, require, under
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, prefixed, require, under
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.sketching.domains import Domains, Range, domain_fields, restore_domains
 from sketchlearn.summaries.cells import CELL_KINDS, Anchors, CellKind
-from sketchlearn.summaries.count import RowCounter
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Device, GeometrySummariser
 from sketchlearn.summaries.grid import Grid
@@ -22,6 +21,7 @@ from sketchlearn.summaries.levels import LevelCounter
 from sketchlearn.summaries.moments import DateMoments
 from sketchlearn.summaries.pairs import Binning, PairCounter
 from sketchlearn.summaries.protocol import Summariser
+from sketchlearn.summaries.row_count import RowCounter
 from sketchlearn.summaries.rules import Rules
 from sketchlearn.tables.schema import Schema
 

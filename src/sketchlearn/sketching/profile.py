@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.display import number, share, shortened
-from sketchlearn.errors import InputError, counted
-from sketchlearn.summaries.count import Count
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.display import number, share, shortened
+from sketchlearn.base.errors import InputError, counted
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.pairs import Pairs
+from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.summaries.rules import Rules
 from sketchlearn.tables.dates import DAY, as_datetimes, date_text
 from sketchlearn.tables.names import as_names, find
@@ -58,7 +58,7 @@ class Errors:
 @dataclass(frozen=True, eq=False)
 class ColumnProfile(ABC):
     column: Column
-    count: Count  # of all the rows
+    count: RowCount  # of all the rows
     missing: float  # the weight of the missing cells
     errors: Errors | None = field(default=None, kw_only=True)  # in a private sketch
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.features import Fourier
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.summaries.encoder import FROM_BOUNDS

@@ -8,18 +8,18 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.display import html_table
-from sketchlearn.errors import InputError, counted, listing
-from sketchlearn.files import PathLike
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.display import html_table
+from sketchlearn.base.errors import InputError, counted, listing
+from sketchlearn.base.files import PathLike
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import ColumnProfile, Profile
 from sketchlearn.sketching.reordering import differs_only_in_order, reordered_plan
-from sketchlearn.summaries.count import Count
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import total
+from sketchlearn.summaries.row_count import RowCount
 
 MISSING_GROUP = "(missing)"  # the group of the rows whose `by` cell is missing
 S = TypeVar("S", bound="Sketch")
@@ -77,7 +77,7 @@ class Sketch(ABC):
 
     @property
     @abstractmethod
-    def count(self) -> Count: ...
+    def count(self) -> RowCount: ...
 
     @property
     @abstractmethod

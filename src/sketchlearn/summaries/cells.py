@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array, compilable
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array, compilable
 from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
 
 if TYPE_CHECKING:
-    from sketchlearn.numerics.cells import NearestAnchor
+    from sketchlearn.points.nearest import NearestAnchor
 
 # A plan may have anchors for distances in the table's units, in z-scores, or for both.
 CellKind: TypeAlias = Literal["cells", "standard_cells"]
@@ -115,12 +115,12 @@ class Anchors:
 
     @cached_property
     def _nearest(self) -> "NearestAnchor":
-        from sketchlearn.numerics.cells import NearestAnchor
+        from sketchlearn.points.nearest import NearestAnchor
 
         return NearestAnchor(self.points)
 
     def summarise(self, batch: Batch) -> Cells:
-        from sketchlearn.numerics.cells import cell_sums, offsets
+        from sketchlearn.points.nearest import cell_sums, offsets
 
         columns, weights = compilable(batch.numbers.T), batch.weights_or_empty
         rows = offsets(columns, self.centre, self.scale)
@@ -197,7 +197,7 @@ class Anchors:
 
 def row_marks(batch: Batch) -> Array:
     """A hash of each row's numbers. It is found once for a batch."""
-    from sketchlearn.numerics.rows import summed_hashes
+    from sketchlearn.summaries.row_loops import summed_hashes
 
     if row_marks not in batch.memo:
         states = np.zeros(len(batch), np.uint64)

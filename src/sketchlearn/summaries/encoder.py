@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array
 from sketchlearn.features import FeatureMap, Fourier, Quadratic
 from sketchlearn.features.maps import rebuild
 

@@ -6,8 +6,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array, compilable
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array, compilable
 from sketchlearn.features import Fourier
 from sketchlearn.features.projections import Summer
 from sketchlearn.summaries.encoder import Encoder
@@ -114,7 +114,7 @@ class GeometrySummariser:
         return 16 * self.encoder.features.size + 8 * width * (6 + across)
 
     def summarise(self, batch: Batch) -> Geometry:
-        from sketchlearn.numerics.rows import largest_scores, take_rows
+        from sketchlearn.summaries.row_loops import largest_scores, take_rows
 
         encoder, columns = self.encoder, compilable(batch.numbers.T)
         largest = largest_scores(columns, encoder.centre, encoder.scale)
@@ -128,7 +128,7 @@ class GeometrySummariser:
         return self.of_parts(parts)
 
     def _part(self, shell: int, columns: Array, weights: Array | None) -> Part:
-        from sketchlearn.numerics.rows import standardise
+        from sketchlearn.summaries.row_loops import standardise
 
         encoder = self.encoder
         if shell not in self._summers:

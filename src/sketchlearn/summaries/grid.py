@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array
 from sketchlearn.tables.batch import Batch
 
 if TYPE_CHECKING:
-    from sketchlearn.numerics.search import BucketSearch
+    from sketchlearn.summaries.bucket_search import BucketSearch
 
 # Past its outermost cuts, a column's buckets grow with the distance, so that the histogram stays
 # useful when later rows drift. These are their edges, as multiples of the span of the cuts: eight
@@ -75,7 +75,7 @@ class Grid:
 
     @cached_property
     def _search(self) -> "BucketSearch":
-        from sketchlearn.numerics.search import BucketSearch
+        from sketchlearn.summaries.bucket_search import BucketSearch
 
         return BucketSearch(self.edges, self.starts)
 

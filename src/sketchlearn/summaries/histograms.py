@@ -6,9 +6,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array
 from sketchlearn.summaries.grid import Grid
 from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
@@ -153,7 +153,7 @@ class HistogramSummariser:
         return 8 * len(self.grid.edges)
 
     def summarise(self, batch: Batch) -> Histograms:
-        from sketchlearn.numerics.counting import count_buckets
+        from sketchlearn.summaries.counting_loops import count_buckets
 
         grid, columns = self.grid, batch.continuous
         buckets = grid.buckets(batch)

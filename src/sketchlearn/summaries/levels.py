@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require
+from sketchlearn.base.arrays import Array
 from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array, compilable, or_one
-from sketchlearn.errors import InputError
-from sketchlearn.summaries.count import Count
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array, compilable, or_one
+from sketchlearn.base.errors import InputError
 from sketchlearn.summaries.protocol import impossible, remaining
+from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.tables.batch import Batch
 
 _VECTORS = ("present", "mean", "squares", "low", "high", "fractions")
@@ -26,7 +26,7 @@ class Moments:
     A column with no cell present has mean 0, and a range from +∞ to −∞.
     """
 
-    count: Count
+    count: RowCount
     present: Array  # Σ w p
     mean: Array
     squares: Array  # Σ w y²
@@ -46,9 +46,9 @@ class Moments:
         cls, columns: Array, weights: Array | None, directions: Array | None = None
     ) -> "Moments":
         """From an array of columns × rows, with NaN for a missing cell."""
-        from sketchlearn.numerics.rows import centred
+        from sketchlearn.summaries.row_loops import centred
 
-        count, columns = Count.of(columns.shape[1], weights), compilable(columns)
+        count, columns = RowCount.of(columns.shape[1], weights), compilable(columns)
         each = np.empty(0) if weights is None else compilable(weights)
         deviations, (missing, present, mean, low, high, fractions) = centred(columns, each)
         present = np.where(missing > 0, present, count.weight)
@@ -69,7 +69,7 @@ class Moments:
 
     @classmethod
     def complete(
-        cls, count: Count, mean: Array, scatter: Array, *, ranges: Array, fractions: Array
+        cls, count: RowCount, mean: Array, scatter: Array, *, ranges: Array, fractions: Array
     ) -> "Moments":
         """From the sums of rows that have no missing cell. `ranges` is the lows and the highs."""
         present = np.full(len(mean), count.weight)
@@ -171,7 +171,7 @@ class Moments:
         self._check_rest(rest, slack)
         return self._without_rounding(rest)
 
-    def _combined(self, other: "Moments", sign: int, count: Count, present: Array) -> "Moments":
+    def _combined(self, other: "Moments", sign: int, count: RowCount, present: Array) -> "Moments":
         """Move both sides' sums to the new mean, and add or subtract them there."""
         step, share = other.mean - self.mean, sign * other.present / or_one(present)
         # Step from the heavier side, so that a light and distant one cannot round it away.
@@ -261,7 +261,7 @@ class Moments:
         else:
             scatter = shaped(arrays["scatter"], 1, *directions.shape)[0]
         pattern = next(iter(shaped(arrays["pattern"], None, 2, width, width)), None)
-        count = Count.restore(arrays)
+        count = RowCount.restore(arrays)
         return cls(count, **vectors, scatter=scatter, directions=directions, pattern=pattern)
 
 

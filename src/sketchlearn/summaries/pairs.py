@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn import limits
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array
+from sketchlearn.base import limits
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array
 from sketchlearn.summaries.grid import Grid
 from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
@@ -129,7 +129,7 @@ class PairCounter:
 
     def bins(self, batch: Batch) -> Array:
         """Each cell's bin, as paired columns × rows."""
-        from sketchlearn.numerics.counting import look_up
+        from sketchlearn.summaries.counting_loops import look_up
 
         binning = self.binning
         bins = np.empty((len(binning.columns), len(batch)), np.uint16)
@@ -144,7 +144,7 @@ class PairCounter:
         return bins
 
     def summarise(self, batch: Batch) -> Pairs:
-        from sketchlearn.numerics.counting import count_buckets, count_pairs
+        from sketchlearn.summaries.counting_loops import count_buckets, count_pairs
 
         bins, weights, sizes = self.bins(batch), batch.weights_or_empty, self.binning.sizes
         margins = count_buckets(bins, np.cumsum([0, *sizes]), weights)

@@ -7,9 +7,9 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch
 
 ROUNDING = 1e-9  # of a sum of weights: what a subtraction may leave where nothing is left

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchlearn.archive import Arrays, require, shaped
-from sketchlearn.arrays import Array
+from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.arrays import Array
 from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
 
@@ -46,7 +46,7 @@ class Rules:
         return 8 * (len(self.steps) + len(self.orders))
 
     def summarise(self, batch: Batch) -> Breaks:
-        from sketchlearn.numerics.counting import count_breaks
+        from sketchlearn.summaries.counting_loops import count_breaks
 
         return Breaks(count_breaks(batch.continuous, self.steps, self.orders))
 

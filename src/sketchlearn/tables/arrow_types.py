@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.names import check_unique, check_width
-from sketchlearn.tables.numbers import Notation, missing_cells
 from sketchlearn.tables.pieces import DATE, INDEX, NUMBER, TEXT, Columns, Header
 from sketchlearn.tables.schema import EMPTY
+from sketchlearn.tables.text.numbers import Notation, missing_cells
 
 _TICKS = {"s": 1, "ms": 1_000, "us": 1_000_000, "ns": 1_000_000_000}  # in a second
 _types = pa.types

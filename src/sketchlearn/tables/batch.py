@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sketchlearn.arrays import Array, compilable
+from sketchlearn.base.arrays import Array, compilable
 
 if TYPE_CHECKING:
     import pyarrow as pa

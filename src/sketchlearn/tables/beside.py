@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.tables import objects
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.arrow_types import plain_columns
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.columns import check_weights
+from sketchlearn.tables.formats import objects
 from sketchlearn.tables.levels import read_groups
-from sketchlearn.tables.numbers import CellError
 from sketchlearn.tables.pieces import Choice
+from sketchlearn.tables.text.numbers import CellError
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables.arrow_types import is_date, is_numeric, is_text
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.locations.suffixes import PARQUET
 from sketchlearn.tables.names import check_unique
-from sketchlearn.tables.suffixes import PARQUET
 
 
 class Carrier:

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.arrow_types import (
     floats,
     is_date,
@@ -19,12 +19,12 @@ from sketchlearn.tables.arrow_types import (
     without_value,
 )
 from sketchlearn.tables.batch import Batch, Coded
-from sketchlearn.tables.date_parsing import read_dates, read_dates_apart
 from sketchlearn.tables.levels import GARBLED, read_groups, read_levels
 from sketchlearn.tables.names import bind
-from sketchlearn.tables.numbers import CellError, Notation
 from sketchlearn.tables.pieces import TEXT, Columns, Header, Piece, Selection
 from sketchlearn.tables.schema import Column
+from sketchlearn.tables.text.date_parsing import read_dates, read_dates_apart
+from sketchlearn.tables.text.numbers import CellError, Notation
 
 
 def check_weights(weights: Array, column: str) -> None:

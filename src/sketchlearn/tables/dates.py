@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 
 DAY = 86_400  # seconds
 

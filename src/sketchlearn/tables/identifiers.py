@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from sketchlearn.arrays import Array
+from sketchlearn.base.arrays import Array
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import FREE_TEXT, IDENTIFIER
 

@@ -8,10 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sketchlearn.errors import InputError, listing
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables import arrow_types, identifiers
-from sketchlearn.tables.date_parsing import Spelled, two_ways_problem
-from sketchlearn.tables.formula_escaping import unguarded_name
 from sketchlearn.tables.levels import GARBLED, NOT_UTF8, form_of_levels, read_levels
 from sketchlearn.tables.names import (
     EXCLUDED,
@@ -22,7 +20,6 @@ from sketchlearn.tables.names import (
     expanded,
     find,
 )
-from sketchlearn.tables.numbers import CellError, CellwiseNotation, Notation, matches
 from sketchlearn.tables.pieces import (
     DATE,
     INDEX,
@@ -38,7 +35,10 @@ from sketchlearn.tables.pieces import (
 )
 from sketchlearn.tables.sampling import Sampler
 from sketchlearn.tables.schema import EMPTY, IDENTIFIER, Column, Schema
-from sketchlearn.tables.totals import is_total_label
+from sketchlearn.tables.text.date_parsing import Spelled, two_ways_problem
+from sketchlearn.tables.text.formula_escaping import unguarded_name
+from sketchlearn.tables.text.numbers import CellError, CellwiseNotation, Notation, matches
+from sketchlearn.tables.text.totals import is_total_label
 
 NOT_A_NUMBER = "not a number"
 STRAY_SHARE = 0.01  # of a date column's cells; with more that are not dates, it is text

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 
 from sketchlearn.tables.arrow_types import is_text, valid_text
 from sketchlearn.tables.batch import Coded
-from sketchlearn.tables.formula_escaping import unguarded
-from sketchlearn.tables.numbers import CellError, matches
+from sketchlearn.tables.text.formula_escaping import unguarded
+from sketchlearn.tables.text.numbers import CellError, matches
 
 GARBLED = "\ufffd"  # what a byte that is not UTF-8 is read as
 NOT_UTF8 = "this is not UTF-8 text; state the file's encoding, as in --encoding cp1252"

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
-from sketchlearn import limits
-from sketchlearn.errors import InputError, listing
-from sketchlearn.tables.formula_escaping import unguarded_name
+from sketchlearn.base import limits
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables.pieces import INDEX, NUMBER, OUTER_KEY, Header, Selection
+from sketchlearn.tables.text.formula_escaping import unguarded_name
 
 EXCLUDED, NOT_CHOSEN = "excluded", "not chosen"
 

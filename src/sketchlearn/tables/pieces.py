@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sketchlearn.errors import InputError
+from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
 

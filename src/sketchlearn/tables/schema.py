@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-from sketchlearn.archive import names, require
+from sketchlearn.base.archive import names, require
 
 Kind: TypeAlias = Literal["number", "category", "date"]
 

@@ -10,21 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.errors import InputError, listing
-from sketchlearn.files import PathLike
-from sketchlearn.tables import kinds, memory
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.files import PathLike
+from sketchlearn.tables import kinds
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.beside import Beside
-from sketchlearn.tables.formats import file_pieces
+from sketchlearn.tables.formats import memory
+from sketchlearn.tables.formats.choosing import file_pieces
+from sketchlearn.tables.formats.partitions import is_dask, partitions
+from sketchlearn.tables.formats.spark import is_spark, spark_pieces
+from sketchlearn.tables.formats.streams import is_arrow_stream, stream_blocks
+from sketchlearn.tables.locations.paths import find_files
+from sketchlearn.tables.locations.stamps import Stamp, unchanged, watched
+from sketchlearn.tables.locations.urls import File
 from sketchlearn.tables.names import NOT_CHOSEN, as_names, default_names
-from sketchlearn.tables.partitions import is_dask, partitions
-from sketchlearn.tables.paths import find_files
 from sketchlearn.tables.pieces import INDEX, Choice, Piece, ReadOptions, Selection
 from sketchlearn.tables.schema import Schema
-from sketchlearn.tables.spark import is_spark, spark_pieces
-from sketchlearn.tables.stamps import Stamp, unchanged, watched
-from sketchlearn.tables.streams import is_arrow_stream, stream_blocks
-from sketchlearn.tables.urls import File
 
 __all__ = ["Choice", "ReadOptions", "Table", "as_names"]
 

@@ -16,15 +16,15 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike, replacing
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike, replacing
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.dates import DAY, as_datetimes
-from sketchlearn.tables.formula_escaping import guarded
 from sketchlearn.tables.levels import levels_array
+from sketchlearn.tables.locations.suffixes import PARQUET
 from sketchlearn.tables.schema import Schema
-from sketchlearn.tables.suffixes import PARQUET
+from sketchlearn.tables.text.formula_escaping import guarded
 
 # The control characters, in UTF-8, other than the tab and the line feed.
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import sparray
 from scipy.sparse.linalg import LinearOperator
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
-from sketchlearn.files import PathLike
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike
 from sketchlearn.sensing import signals
 from sketchlearn.sensing.problem import Result, check_noise
 from sketchlearn.sensing.recovery import recover

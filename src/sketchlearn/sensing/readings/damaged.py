@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.sensing import instruments
 from sketchlearn.sensing.readings.common import Readings, as_channels
 

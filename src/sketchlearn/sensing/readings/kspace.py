@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from scipy import fft
 
-from sketchlearn import limits
-from sketchlearn.arrays import Array, or_one
-from sketchlearn.errors import InputError, counted
+from sketchlearn.base import limits
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.errors import InputError, counted
 from sketchlearn.sensing import instruments
 from sketchlearn.sensing.readings.common import Readings
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from sketchlearn.arrays import Array
-from sketchlearn.errors import InputError
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
 from sketchlearn.sensing import instruments
 from sketchlearn.sensing.instruments import WalshOrder
 from sketchlearn.sensing.operators import as_shape

@@ -1,0 +1,118 @@
+"""The container of every binary file: an uncompressed .npz with a JSON header.
+
+Zip's checksums catch damage. Nothing is unpickled, and since members are stored as they are,
+reading a file never takes much more memory than its size.
+
+`zipfile` and `numpy.lib.format` do the work, in place of `numpy.savez` and `numpy.load`. `savez`
+keeps the machine's byte order, and the format is little-endian everywhere. `load` inflates
+compressed members, and allocates whatever shape a member claims before it reads the data.
+"""
+
+import io
+import json
+import math
+import os
+import zipfile
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sketchlearn.base.arrays import Array
+from sketchlearn.base.errors import InputError
+from sketchlearn.base.files import PathLike, replacing
+
+T = TypeVar("T")
+Arrays = Mapping[str, Array]
+
+
+def write_archive(path: PathLike, kind: str, version: int, header: Any, arrays: Arrays) -> None:
+    text = json.dumps({"format": f"sketchlearn {kind}", "version": version, **header})
+    members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            # A bare ZipInfo has a fixed date, so that equal contents give equal files.
+            large = array.nbytes > 1 << 30
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=large) as member:
+                little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
+                np.lib.format.write_array(member, little, version=(1, 0), allow_pickle=False)
+
+
+def read_archive(path: PathLike, kind: str, version: int, build: Callable[[Any, Arrays], T]) -> T:
+    """Open a file and `build` its object. Whatever goes wrong on the way means a bad file."""
+    if not starts_as_zip(path):
+        raise InputError(f"{path} is not a {kind} file")
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                members = archive.infolist()
+                if "header.npy" not in archive.namelist():
+                    raise InputError(f"{path} is not a {kind} file")
+                require(all(member.compress_type == zipfile.ZIP_STORED for member in members))
+                claimed = sum(max(member.file_size, member.compress_size) for member in members)
+                require(claimed <= os.fstat(file.fileno()).st_size)
+                arrays = {m.filename.removesuffix(".npy"): _array(archive.read(m)) for m in members}
+            header = json.loads(arrays.pop("header").tobytes())
+            check_format(header, kind, version, path)
+            return build(header, arrays)
+        except InputError:
+            raise
+        except Exception:
+            raise InputError(f"{path} is damaged or cut short; it is not a valid {kind}") from None
+
+
+def starts_as_zip(path: PathLike) -> bool:
+    """Unlike `zipfile.is_zipfile`, this holds for a file that was cut short too."""
+    with open(path, "rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def check_format(header: Any, kind: str, version: int, path: PathLike) -> None:
+    if not isinstance(header, dict) or header.get("format") != f"sketchlearn {kind}":
+        raise InputError(f"{path} is not a {kind} file")
+    require(type(header["version"]) is int and header["version"] >= 1)
+    if header["version"] > version:
+        raise InputError(
+            f"{path} is in a newer format (version {header['version']}) than this sketchlearn "
+            f"reads ({version}); upgrade sketchlearn"
+        )
+
+
+def _array(data: bytes) -> Array:
+    stream = io.BytesIO(data)
+    require(np.lib.format.read_magic(stream) == (1, 0))
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)
+    require(dtype.kind in "iufc" and math.prod(shape) * dtype.itemsize == len(data) - stream.tell())
+    flat = np.frombuffer(data, dtype, offset=stream.tell())
+    return flat.reshape(shape, order="F" if fortran else "C")
+
+
+def require(condition: object) -> None:
+    """For use while building from a file."""
+    if not condition:
+        raise ValueError("the contents are inconsistent")
+
+
+def shaped(values: Any, *shape: int | None, kinds: str = "f") -> Array:
+    """A finite array of the given shape, in which None stands for any length."""
+    array = np.asarray(values)
+    require(array.dtype.kind in kinds and array.ndim == len(shape) and np.isfinite(array).all())
+    require(all(wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)))
+    return array
+
+
+def names(values: Any) -> tuple[str, ...]:
+    """A list of distinct strings."""
+    require(isinstance(values, list) and all(isinstance(name, str) for name in values))
+    require(0 < len(set(values)) == len(values))
+    return tuple(values)
+
+
+def prefixed(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Arrays) -> dict[str, Array]:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}."
+    return {n.removeprefix(start): array for n, array in arrays.items() if n.startswith(start)}

@@ -1,0 +1,1 @@
+"""The density behind the Fourier features, as a mixture of many Gaussians."""

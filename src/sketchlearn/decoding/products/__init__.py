@@ -1,0 +1,1 @@
+"""Rows from the pair tables, by way of a mixture of product distributions."""

@@ -1,0 +1,249 @@
+"""Measure every way in which two sketches' exact summaries differ, large or small."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from sketchlearn.base.arrays import Array
+from sketchlearn.drift import counts, noisy
+from sketchlearn.drift.clusters import TESTS, ClusterChange, cluster_tests
+from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
+from sketchlearn.sketching.sketch import Sketch
+
+ChangeKind: TypeAlias = Literal[
+    "schema",
+    "rows",
+    "groups",
+    "missing",
+    "levels",
+    "distribution",
+    "dependence",
+    "clusters",
+    "joint",
+]
+
+MOST_RUNS, ROWS_PER_RUN = 40, 15  # of a histogram, by the rows of the smaller sketch
+MOST_PAIR_BINS, ROWS_PER_CELL = 12, 10  # likewise, of each column in a pair table
+BEYOND_DOUBT = 1e-4  # a p-value that passes whatever the correction
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: ChangeKind
+    columns: tuple[str, ...]
+    size: float  # a Hellinger distance, from 0 to 1
+    p_value: float
+    clusters: tuple[ClusterChange, ...] = ()
+
+    @property
+    def key(self) -> tuple[ChangeKind, tuple[str, ...]]:
+        """What is the same from one period to the next. Clusters are found afresh each time."""
+        return self.kind, () if self.clusters else self.columns
+
+
+def differences(first: Sketch, second: Sketch) -> list[Difference]:
+    """Of each column's missing share and values, the groups, each pair, and the clusters."""
+    found = list(_groups(first, second))
+    if noisy.are_comparable(first, second):
+        return found + list(_noisy(first, second))
+    for name, before in first.profile.columns.items():
+        if after := second.profile.columns.get(name):
+            found += [] if first.privacy or second.privacy else [_missing(before, after)]
+            found.append(_values(first, second, before, after))
+    return [*found, *_dependences(first, second), *_clusters(first, second)]
+
+
+def _clusters(first: Sketch, second: Sketch) -> Iterator[Difference]:
+    """One test stands for both: the clearer or, if both are beyond doubt, the larger."""
+    if tests := cluster_tests(first, second):
+        best = min(tests, key=lambda test: (max(test.p_value, BEYOND_DOUBT), -test.size))
+        columns, p_value = tuple(best.changes[0].columns), min(1.0, TESTS * best.p_value)
+        yield Difference("clusters", columns, best.size, p_value, best.changes)
+
+
+def _noisy(first: Sketch, second: Sketch) -> Iterator[Difference]:
+    for name in first.plan.schema.names:
+        if name in first.profile.columns and name in second.profile.columns:
+            missing, values = noisy.column_tests(first, second, name)
+            is_category = first.plan.schema[name].kind == "category"
+            yield Difference("missing", (name,), *missing)
+            yield Difference("levels" if is_category else "distribution", (name,), *values)
+    for pair, size, p_value in noisy.pair_tests(first, second):
+        yield Difference("dependence", pair, size, p_value)
+
+
+def _per_weight(column: ColumnProfile) -> float:
+    """The effective rows that one unit of weight stands for."""
+    return column.count.effective_rows / column.count.weight
+
+
+def _of_counts(kind: ChangeKind, name: str, first: Array, second: Array) -> Difference:
+    return Difference(kind, (name,), counts.distance(first, second), counts.p_value(first, second))
+
+
+def _missing(before: ColumnProfile, after: ColumnProfile) -> Difference:
+    a, b = (np.array([c.missing, max(c.present, 0)]) * _per_weight(c) for c in (before, after))
+    return _of_counts("missing", before.name, a, b)
+
+
+def by_level(
+    first: Mapping[str, float], second: Mapping[str, float]
+) -> tuple[list[str], Array, Array]:
+    levels = list({**first, **second})
+    a, b = (np.array([side.get(level, 0) for level in levels], float) for side in (first, second))
+    return levels, a, b
+
+
+def _groups(first: Sketch, second: Sketch) -> Iterator[Difference]:
+    if first.by and second.by and first.by.casefold() == second.by.casefold():
+        _, a, b = by_level(first.group_rows, second.group_rows)
+        # Privacy noise in a count is taken as if there were fewer rows to sample from.
+        a, b = (n / (1 + s.count_noise / n.mean()) for n, s in ((a, first), (b, second)))
+        yield _of_counts("groups", first.by, a, b)
+
+
+def _values(
+    first: Sketch, second: Sketch, before: ColumnProfile, after: ColumnProfile
+) -> Difference:
+    if isinstance(before, CategoryProfile) and isinstance(after, CategoryProfile):
+        _, a, b = by_level(before.levels, after.levels)
+        if not len(a):
+            return Difference("levels", (before.name,), 0.0, 1.0)
+        return _of_counts("levels", before.name, a * _per_weight(before), b * _per_weight(after))
+    assert isinstance(before, ContinuousProfile) and isinstance(after, ContinuousProfile)
+    if not min(before.present, after.present) > 0:
+        return Difference("distribution", (before.name,), 0.0, 1.0)
+    if before.histogram is None or after.histogram is None or first.privacy or second.privacy:
+        return _by_moments(first, second, before, after)
+    a, b = _aligned(first, before, after)
+    a, b = a * _per_weight(before), b * _per_weight(after)
+    count = int(np.clip(min(a.sum(), b.sum()) / ROWS_PER_RUN, 2, MOST_RUNS))
+    # Going by both samples' shares alike, a small one's new values are not lost among the other's.
+    runs = counts.runs((a / a.sum() + b / b.sum()) / 2, count)
+    # For the test, the runs may depend only on the pooled rows.
+    pooled_runs = counts.runs((a + b) / (a + b).sum(), count)
+    p_values = (
+        counts.p_value(np.bincount(pooled_runs, a), np.bincount(pooled_runs, b)),
+        counts.ordered_p_value(a, b),
+        _beyond_range(a, b),
+    )
+    size = counts.distance(np.bincount(runs, a), np.bincount(runs, b))
+    size = max(size, _tail_distance(a, b))
+    return Difference("distribution", (before.name,), size, min(1.0, 3 * min(p_values)))
+
+
+def _aligned(
+    sketch: Sketch, before: ContinuousProfile, after: ContinuousProfile
+) -> tuple[Array, Array]:
+    """Both histograms' counts over the same buckets: by value if both are exact."""
+    histograms = before.known_histogram(), after.known_histogram()
+    keys = [histogram.lows for histogram in histograms]
+    if any((histogram.lows < histogram.highs).any() for histogram in histograms):
+        schema, grid = sketch.plan.schema, sketch.plan.grid
+        assert grid is not None
+        edges = grid.edges[grid.span((schema.numbers + schema.dates).index(before.name))]
+        keys = [np.searchsorted(edges, lows, "right") for lows in keys]
+    shared = np.union1d(*keys)
+    a, b = (
+        np.bincount(np.searchsorted(shared, own), histogram.counts, len(shared))
+        for own, histogram in zip(keys, histograms, strict=True)
+    )
+    return a, b
+
+
+def _overhangs(a: Array, b: Array) -> list[tuple[float, float]]:
+    """The rows of each sample that lie below, and above, all of the other's; and their total."""
+    found = []
+    for own, other in ((a, b), (b, a)):
+        used = np.flatnonzero(other)
+        found += [(own[: used[0]].sum(), own.sum()), (own[used[-1] + 1 :].sum(), own.sum())]
+    return found
+
+
+def _beyond_range(a: Array, b: Array) -> float:
+    """The chance that so many of the most extreme rows would all come from one sample."""
+    everything = a.sum() + b.sum()
+    return min(1.0, 4 * min((total / everything) ** rows for rows, total in _overhangs(a, b)))
+
+
+def _tail_distance(a: Array, b: Array) -> float:
+    """That of the rows beyond the other sample's range, which a run of the histogram would hide."""
+    everything = a.sum() + b.sum()
+    shares = (
+        max(rows - 5 * total / (everything - total), 0) / total for rows, total in _overhangs(a, b)
+    )
+    return math.sqrt(1 - math.sqrt(max(1 - max(shares), 0)))
+
+
+def _by_moments(
+    first: Sketch, second: Sketch, before: ContinuousProfile, after: ContinuousProfile
+) -> Difference:
+    """Without histograms, test the mean and the variance, and size them as a Gaussian's."""
+    columns = before, after
+    rows = [column.present * _per_weight(column) for column in columns]
+    mean = np.average([c.mean for c in columns], weights=rows)
+    variances = [c.deviation**2 + (c.mean - mean) ** 2 for c in columns]
+    variance, scale = np.average(variances, weights=rows), 1 / rows[0] + 1 / rows[1]
+    shift = max(abs(after.mean - before.mean) - 1e-13 * abs(mean), 0)
+    if not variance > 0:
+        return Difference("distribution", (before.name,), 0.0, 1.0)
+    squares = before.deviation**2 + after.deviation**2
+    overlap = math.exp(-(shift**2) / (4 * squares)) if squares else 0.0
+    if first.privacy or second.privacy:  # means only, with the heavier tail of Laplace noise
+        noise = sum(column.errors.mean**2 for column in columns if column.errors)
+        z = shift / math.sqrt(scale * variance + noise)
+        p_value = max(counts.normal_tail(z), math.exp(-math.sqrt(2) * z))
+    else:  # the ranges bound the fourth moment, and with it the noise in a variance
+        farthest = max(max(c.high - mean, mean - c.low) for c in columns)
+        stretch = (before.deviation**2 - after.deviation**2) / farthest
+        z = max(shift, abs(stretch)) / math.sqrt(scale * variance)
+        p_value = min(1.0, 2 * counts.normal_tail(z))
+        overlap *= math.sqrt(2 * before.deviation * after.deviation / (squares or 1))
+    return Difference("distribution", (before.name,), math.sqrt(max(1 - overlap, 0)), p_value)
+
+
+def coarse_tables(first: Sketch, second: Sketch) -> tuple[list[tuple[str, str]], Array, Array]:
+    """Each pair of columns, and both sketches' tables for it, in as few bins as their rows need."""
+    pairs = first.profile.pairs, second.profile.pairs
+    assert pairs[0] is not None and pairs[1] is not None
+    rows = min(sketch.count.effective_rows for sketch in (first, second))
+    count = int(np.clip(math.sqrt(rows / ROWS_PER_CELL), 2, MOST_PAIR_BINS))
+    names, joined = pairs[0].binning.columns, []
+    for name in names:
+        shares = pairs[0].margin(name) + pairs[1].margin(name)
+        present = shares[:-1] / (shares[:-1].sum() or 1)
+        if name in pairs[0].binning.levels:
+            bins = np.minimum(np.argsort(np.argsort(-present, kind="stable")), count - 1)
+        else:
+            steps = np.floor((np.cumsum(present) - present / 2) * count).clip(0, count - 1)
+            bins = np.arange(len(present)) if len(present) <= count else steps.astype(int)
+        joined.append(np.r_[bins, count][:, None] == np.arange(count + 1))
+    places = list(itertools.combinations(range(len(names)), 2))
+    onto = np.zeros((sum(map(len, joined)), len(names), count + 1))
+    onto[np.arange(len(onto)), np.repeat(np.arange(len(names)), list(map(len, joined)))] = (
+        np.vstack(joined)
+    )
+    flat, (down, across) = onto.reshape(len(onto), -1), np.array(places).T
+    a, b = (
+        (flat.T @ own.upper_matrix() @ flat).reshape(len(names), count + 1, len(names), -1)[
+            down, :, across
+        ]
+        * (sketch.count.effective_rows / sketch.weight)
+        for own, sketch in ((pairs[0], first), (pairs[1], second))
+    )
+    return [(names[j], names[k]) for j, k in places], a, b
+
+
+def _dependences(first: Sketch, second: Sketch) -> Iterator[Difference]:
+    pairs = None if first.privacy or second.privacy else first.profile.pairs
+    if pairs is None or second.profile.pairs is None or len(pairs.binning.columns) < 2:
+        return
+    names, a, b = coarse_tables(first, second)
+    kept = first.profile.columns.keys() & second.profile.columns.keys()
+    for pair, size, p_value in zip(names, *counts.dependence(a, b), strict=True):
+        if kept.issuperset(pair):
+            yield Difference("dependence", pair, float(size), float(p_value))

@@ -1,0 +1,316 @@
+"""Gaussian mixtures from a density."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+
+from sketchlearn.base import limits
+from sketchlearn.base.archive import require
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.threads import serial_blas
+from sketchlearn.decoding.density.density import Density
+from sketchlearn.decoding.exact_counts import ExactCounts
+from sketchlearn.decoding.space import FINE, ROUGH, Points, Space
+from sketchlearn.models.density_verdict import (
+    check_spread,
+    explains_nothing,
+    judge,
+    judge_single,
+    unresolved,
+)
+from sketchlearn.models.inputs import Inputs
+from sketchlearn.models.model import Model, mixture_fields, mixture_from
+from sketchlearn.models.verdict import Verdict
+from sketchlearn.points.gaussians import (
+    COVARIANCE_TYPES,
+    Gaussians,
+    constrained,
+    expectation_maximisation,
+    from_labels,
+    normalise,
+)
+from sketchlearn.points.merging import merged
+from sketchlearn.summaries.encoder import NARROW
+
+VARIANCE_FLOOR = 1e-6  # added to each variance, as a share of the column's own
+STARTS = 6  # of EM from k-means, since one start often ends in a local optimum
+MOST_MERGED = 400  # Gaussians; the work of merging grows as their square
+LEAST_FLOOR = 1e-12  # in the same terms, so that a reg_covar of 0 leaves covariances invertible
+GAPS_WIDTH = 64  # columns up to which full covariances are fitted to rows with their gaps
+NO_GAIN = 0.02  # in log-likelihood for each column; a mixture that gains less explains nothing
+# The most that a good mixture loses on a second decoding, as a share of its gain in log-likelihood
+# over one Gaussian.
+DISAGREEMENT_LIMIT = 0.12
+MOST_VALUES = 1 << 22  # in the points that EM runs on, which bounds its time on a wide table
+EM_STEPS = 60  # the most in one run of EM
+ROUGH_TOLERANCE = 1e-3  # the gain in log-likelihood at which a trial run of EM stops
+FINE_TOLERANCE = 2e-4  # the gain in log-likelihood at which the final run of EM stops
+# Log-likelihood for each column, added to the gain so that a small one is not divided by.
+LEAST_STAKE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureModel(Model):
+    """Components in the table's units, heaviest first."""
+
+    kind = "gmm"
+    takes_gaps = True
+    mixture: Gaussians
+    covariance_type: str
+    log_likelihood: float  # the mean over rows, estimated from the sketch
+
+    def predict(self, rows: Array) -> Array:
+        return self.mixture.log_joint(rows).argmax(axis=0)
+
+    @property
+    def classes(self) -> range:
+        return range(len(self.weights))
+
+    def probabilities(self, rows: Array) -> Array:
+        return normalise(self.mixture.log_joint(rows))[0].T
+
+    def anomaly_score(self, vectors: Array) -> Array:
+        return self.mixture.surprise(vectors)
+
+    @property
+    def weights(self) -> Array:
+        return self.mixture.weights
+
+    @property
+    def centers(self) -> Array:
+        return self.mixture.means
+
+    @property
+    def n_parameters(self) -> int:
+        count, width = self.mixture.means.shape
+        triangle = width * (width + 1) // 2
+        shapes = {
+            "full": count * triangle,
+            "tied": triangle,
+            "diag": count * width,
+            "spherical": count,
+        }
+        return count - 1 + count * width + shapes[self.covariance_type]
+
+    def fields(self) -> dict[str, Any]:
+        rest = {"covariance_type": self.covariance_type, "log_likelihood": self.log_likelihood}
+        return mixture_fields(self.mixture) | rest
+
+    @classmethod
+    def from_fields(cls, inputs: Inputs, verdict: Verdict, fields: Any) -> Self:
+        require(fields["covariance_type"] in COVARIANCE_TYPES)
+        mixture = mixture_from(fields, inputs.width)
+        inputs = Inputs.of_numbers(inputs.schema.numbers)  # with no means to fill the gaps
+        return cls(inputs, verdict, mixture, fields["covariance_type"], fields["log_likelihood"])
+
+
+def check_covariances(kind: str, reg_covar: float | None) -> None:
+    if reg_covar is not None and not (isinstance(reg_covar, Real) and 0 <= reg_covar < np.inf):
+        raise InputError(f"reg_covar must be a finite number from 0 up, not {reg_covar!r}")
+    if kind not in COVARIANCE_TYPES:
+        raise InputError(
+            f"the covariance type must be one of {listing(COVARIANCE_TYPES)}, not {kind!r}"
+        )
+
+
+def ordinary_spread(density: Density) -> Array:
+    """Each column's standard deviation among the main rows, which sentinels do not inflate."""
+    main = density.shells[0].moments.variance
+    return or_one(np.sqrt(np.where(main > 0, main, density.moments.variance)))
+
+
+def mixture_space(
+    density: Density, kind: str, reduce: bool, counts: ExactCounts | None = None
+) -> Space:
+    """A sphere is round in the table's units. The other shapes do not care about units."""
+    spread = ordinary_spread(density)
+    units = np.full(len(spread), np.sqrt(np.mean(spread**2))) if kind == "spherical" else spread
+    return Space.of(density, units, reduce, counts)
+
+
+def variance_floor(space: Space, reg_covar: float | None) -> Array:
+    """What is added to each column's variance, in the space's units."""
+    scale = space.coordinates.scale
+    if reg_covar is None:
+        return np.full(len(scale), VARIANCE_FLOOR)
+    return np.maximum(reg_covar / scale**2, LEAST_FLOOR)
+
+
+def fit_mixture(
+    density: Density,
+    count: int,
+    kind: str,
+    rng: np.random.Generator,
+    *,
+    reg_covar: float | None = None,
+    counts: ExactCounts | None = None,
+) -> MixtureModel:
+    width, full = len(density.columns), kind in ("full", "tied")
+    if full:
+        limits.check_bytes(32 * count * width**2, "the covariances", "use --covariance diag")
+    reduce = full and not (_has_gaps(density) and width <= GAPS_WIDTH)
+    space = mixture_space(density, kind, reduce, counts)
+    most = max(MOST_VALUES // space.coordinates.dimension, 500)
+    floor = variance_floor(space, reg_covar)
+    with serial_blas():
+        fine, rough = (
+            space.reweighted(space.mapped(space.draw(size, rng), rng, piles_only=True))
+            for size in (min(FINE, most), min(max(ROUGH, 10 * count), most // 2))
+        )
+        count = min(count, density.moments.rows)
+        starts = _merged_starts(space, count, floor) if kind == "full" else []
+        mixture = best_mixture(rough, fine, count, kind, _along_axes(space, floor), starts, rng)
+        return mixture_model(space, fine, mixture, kind, floor)
+
+
+def _merged_starts(space: Space, count: int, floor: Array) -> list[Gaussians]:
+    """The Gaussians of each replicate, merged down to `count`.
+
+    K-means cuts across thin sheets of rows, and EM seldom finds them again from there.
+    """
+    density, scale, starts = space.density, space.coordinates.scale, []
+    for replicate in density.replicates if count > 1 and len(scale) <= NARROW else ():
+        own = [shell.gaussians(np.diag(1 / scale)) for shell in replicate.shells]
+        weights = np.concatenate([some.weights for some in own]) / density.moments.weight
+        means = np.concatenate([some.means for some in own]) - space.coordinates.centre / scale
+        covariances = np.concatenate([some.covariances for some in own])
+        if count <= len(weights) <= MOST_MERGED:
+            covariances = constrained(covariances, weights, "full", floor)
+            starts.append(merged(Gaussians(np.maximum(weights, 1e-12), means, covariances), count))
+    return starts
+
+
+def _has_gaps(density: Density) -> bool:
+    return any(shell.observed.missing_share.any() for shell in density.shells)
+
+
+def _along_axes(space: Space, floor: Array) -> Array:
+    """A wide table's columns get their floor last, so along its axes the default serves."""
+    if space.coordinates.axes is None:
+        return floor
+    return np.full(space.coordinates.dimension, min(VARIANCE_FLOOR, floor.min()))
+
+
+def best_mixture(
+    rough: Points,
+    fine: Points,
+    count: int,
+    kind: str,
+    floor: Array,
+    starts: list[Gaussians],
+    rng: np.random.Generator,
+) -> Gaussians:
+    """EM on few points from these starts and from k-means, and from the best of those on many."""
+    points, weights = rough.columns.T, rough.weights
+    most = STARTS * (3 if len(floor) <= 4 else 1)  # few columns: cheap starts, and sharper optima
+    for _ in range(1 if count == 1 else int(np.clip(most * 16 / count, 1, most))):
+        labels = rough.labels(rough.settle(rough.seeds(count, rng)))
+        starts = [*starts, from_labels(points, weights, labels, kind, floor)]
+    trials = [
+        expectation_maximisation(
+            rough.with_gaps, weights, start, kind, floor, EM_STEPS, ROUGH_TOLERANCE
+        )
+        for start in starts
+    ]
+    # A merged start can spend a component where there are no points. It dies, and the next serves.
+    wanted = max(len(mixture.weights) for mixture, _ in trials)
+    fitted = []
+    for mixture, _ in sorted(trials, key=lambda trial: -trial[1]):
+        if len(mixture.weights) == wanted:
+            refined, _ = expectation_maximisation(
+                fine.with_gaps, fine.weights, mixture, kind, floor, EM_STEPS, FINE_TOLERANCE
+            )
+            if len(refined.weights) == wanted:
+                return refined
+            fitted.append(refined)
+    return fitted[0]
+
+
+def mixture_model(
+    space: Space, points: Points, mixture: Gaussians, kind: str, floor: Array
+) -> MixtureModel:
+    """Judge a mixture that was fitted in a space, and carry it back to the table's units."""
+    log_joint, own_floor = mixture.log_joint(points.with_gaps), _along_axes(space, floor)
+    logs, units = normalise(log_joint)[1], np.log(space.coordinates.scale)
+    gain = points.weights @ logs - _single_score(points, kind, own_floor)
+    score = points.weights @ logs - units.sum()
+    if points.missing.any():  # a missing cell has no units
+        score += points.weights @ points.missing @ units
+    covariances, moments = mixture.covariances, space.density.moments
+    if space.coordinates.axes is not None:
+        covariances, lost = _with_remainder(space, space.coordinates.axes, mixture, floor)
+        score += lost
+    scale = (
+        np.outer(space.coordinates.scale, space.coordinates.scale)
+        if covariances.ndim == 3
+        else space.coordinates.scale**2
+    )
+    means, covariances = space.coordinates.to_rows(mixture.means), covariances * scale
+    from_moments = len(means) == 1 and not points.missing.any()
+    if from_moments:  # the moments give this case exactly
+        exact = moments.covariance if covariances.ndim == 3 else moments.variance
+        means = moments.mean[None].copy()
+        covariances = constrained(exact[None], np.ones(1), kind, floor * space.coordinates.scale**2)
+    order = np.argsort(-mixture.weights.round(12), kind="stable")
+    if from_moments:
+        verdict = judge_single(space.density)
+    else:
+        blind = unresolved(space, points, log_joint.argmax(axis=0))
+        lost = _disagreement(points, mixture, logs, kind, own_floor)
+        at_stake = max(gain, 0) + LEAST_STAKE * len(own_floor)
+        verdict = judge(
+            space.density,
+            len(means),
+            lost / at_stake,
+            DISAGREEMENT_LIMIT,
+            blind,
+            misfit=space.misfit(points),
+        )
+        if kind in ("full", "tied"):
+            verdict = check_spread(verdict, space, points, own_floor, at_stake)
+    if len(means) > 1:
+        remarks = [explains_nothing(space.density)] if gain < NO_GAIN * len(own_floor) else []
+        verdict = verdict.with_quality(
+            "log-likelihood", score, score - gain, "one Gaussian", remarks
+        )
+    fitted = Gaussians(mixture.weights[order], means[order], covariances[order])
+    inputs = Inputs.of_numbers(space.density.columns)
+    return MixtureModel(inputs, verdict, fitted, kind, float(score))
+
+
+def _single_score(points: Points, kind: str, floor: Array) -> float:
+    """The mean log-likelihood under the best single Gaussian."""
+    rows, weights = points.with_gaps, points.weights
+    filled = from_labels(points.columns.T, weights, np.zeros(len(weights)), kind, floor)
+    return expectation_maximisation(rows, weights, filled, kind, floor, 30, 1e-3)[1]
+
+
+def _disagreement(
+    points: Points, mixture: Gaussians, logs: Array, kind: str, floor: Array
+) -> float:
+    """The log-likelihood that each replicate's fit loses on the other. `logs` is the mixture's."""
+    rows, weights, lost = points.with_gaps, points.weights, 0.0
+    for half, other in (points.halves, points.halves[::-1]):
+        own = expectation_maximisation(rows[half], weights[half], mixture, kind, floor, 5, 1e-3)[0]
+        # A few points that one replicate does not cover at all must not decide the matter, so
+        # its fit is mixed in equal parts with the mixture.
+        scores = weights * np.logaddexp(normalise(own.log_joint(rows))[1], logs)
+        lost += scores[half].sum() - scores[other].sum()
+    return lost
+
+
+def _with_remainder(
+    space: Space, axes: Array, mixture: Gaussians, floor: Array
+) -> tuple[Array, float]:
+    """Covariances for a wide table, and what its extra dimensions add to the log-likelihood."""
+    remainder, scale = space.density.shells[0].remainder, space.coordinates.scale
+    factors = remainder.factors / scale
+    rest = factors.T @ factors + np.diag((remainder.deviations / scale) ** 2)
+    covariances = axes.T @ mixture.covariances @ axes + rest
+    covariances = constrained(covariances, mixture.weights, "full", floor)
+    grown = np.linalg.slogdet(covariances)[1] - np.linalg.slogdet(mixture.covariances)[1]
+    extra = len(scale) - len(axes)
+    return covariances, -0.5 * float(mixture.weights @ grown + extra * np.log(2 * np.pi * np.e))

@@ -1,0 +1,113 @@
+"""Mixture regression: the mean of one column given the others, under the decoded density."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.decoding.density.density import Density
+from sketchlearn.decoding.density.projected import leading_directions, smoothed
+from sketchlearn.models.clustering.mixture import ordinary_spread
+from sketchlearn.models.density_verdict import judge, lost_shapes
+from sketchlearn.models.inputs import Inputs
+from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
+from sketchlearn.models.prediction.linear import expected_r2, fit_linear, solve
+from sketchlearn.models.quality import UNSEEN_BY_FEATURES, Quality, assessed
+from sketchlearn.models.verdict import Verdict
+from sketchlearn.points.gaussians import Gaussians, normalise
+from sketchlearn.summaries.encoder import NARROW
+
+VARIANCE_FLOOR = 1e-4  # of each direction's variance, added to keep the covariances invertible
+# The features miss the curves of a column whose spread is this many times less than planned.
+LOST_SHRINKAGE = 16
+DISAGREEMENT_LIMIT = 0.1  # the most R² that a good model loses on a second decoding
+TRIAL_POINTS = 4000  # drawn from one decoding, to compare the predictions of both on
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalModel(Model):
+    """`mixture` is that of `row @ directions`, followed by the target."""
+
+    kind = "mixture regression"
+    target: str
+    directions: Array
+    mixture: Gaussians
+
+    @cached_property
+    def _experts(self) -> tuple[Gaussians, Array]:
+        """The mixture of the inputs alone, and each component's own linear regression."""
+        joint = self.mixture
+        gate = Gaussians(joint.weights, joint.means[:, :-1], joint.covariances[:, :-1, :-1])
+        return gate, np.array([solve(c[:-1, :-1], c[:-1, -1]) for c in joint.covariances])
+
+    def predict(self, rows: Array) -> Array:
+        return self.conditional_mean(rows @ self.directions)
+
+    def anomaly_score(self, rows: Array) -> Array:
+        return -normalise(self._experts[0].log_joint(rows @ self.directions))[1]
+
+    def conditional_mean(self, points: Array) -> Array:
+        gate, slopes = self._experts
+        shares = normalise(gate.log_joint(points))[0]
+        prediction = np.zeros(len(points))
+        for share, mean, slope in zip(shares, self.mixture.means, slopes, strict=True):
+            prediction += share * (mean[-1] + (points - mean[:-1]) @ slope)
+        return prediction
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "target": self.target,
+            "directions": self.directions,
+            **mixture_fields(self.mixture),
+        }
+
+    @classmethod
+    def from_fields(cls, inputs: Inputs, verdict: Verdict, fields: Any) -> Self:
+        directions = numbers(fields["directions"], inputs.width, None)
+        mixture = mixture_from(fields, directions.shape[1] + 1)
+        return cls(inputs, verdict, str(fields["target"]), directions, mixture)
+
+
+def fit_conditional(density: Density, target: int, rng: np.random.Generator) -> ConditionalModel:
+    columns, main = density.columns, density.shells[0].moments
+    linear = fit_linear(columns, main, target, alpha=0.0)
+    inputs = np.delete(leading_directions(density, ordinary_spread(density)), target, axis=0)
+    # A wide table keeps the linear prediction as a direction, so that it loses nothing by it.
+    wide = len(columns) > NARROW
+    inputs = np.c_[inputs, linear.coefficients] if wide else np.delete(inputs, target, axis=1)
+    joint = np.c_[np.insert(inputs, target, 0, axis=0), np.arange(len(columns)) == target]
+    floor = VARIANCE_FLOOR * or_one(np.einsum("ij,ij->j", joint, main.covariance @ joint))
+    model = ConditionalModel(
+        Inputs.of_numbers(linear.columns, np.delete(density.means, target)),
+        Verdict(),
+        columns[target],
+        inputs,
+        smoothed(density, joint, floor),
+    )
+    replicates = [
+        replace(model, mixture=smoothed(replicate, joint, floor))
+        for replicate in density.replicates
+    ]
+    points = replicates[0].mixture.sample(TRIAL_POINTS, rng)[0]
+    own, other = (
+        np.mean((d.conditional_mean(points[:, :-1]) - points[:, -1]) ** 2) for d in replicates
+    )
+    # The model is the replicates' average, which lies half as far from each.
+    disagreement = (other - own) / 4 / (points[:, -1].var() + floor[-1])
+    verdict = judge(
+        density,
+        len(replicates[0].mixture.weights),
+        disagreement,
+        DISAGREEMENT_LIMIT,
+        lost=lost_shapes(density, LOST_SHRINKAGE),
+    )
+    r2 = 1 - (own + other) / 2 / (points[:, -1].var() + floor[-1])
+    parameters = len(replicates[0].mixture.weights) * inputs.shape[1]
+    r2 = expected_r2(r2, main.effective_rows, parameters)
+    baseline = expected_r2(linear.r2, main.effective_rows, len(columns) - 1)
+    worse = f"its expected R² of {r2:.2f} is below the {baseline:.2f} of the exact linear model"
+    faults = [worse] if r2 < baseline - DISAGREEMENT_LIMIT else []
+    quality = Quality.of_regression(r2, baseline)
+    return replace(model, verdict=assessed(verdict, quality, r2, UNSEEN_BY_FEATURES, faults))

@@ -1,1 +1,0 @@
-"""Compiled loops beside their references, and k-means and EM on weighted points."""

@@ -1,0 +1,1 @@
+"""K-means, EM and raking on weighted points. Nothing here knows of a sketch."""

@@ -1,0 +1,146 @@
+"""The counts of a private sketch, from all its runs' histograms and pair tables together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.privacy.binning import bin_of_bucket, bucket_runs, choose_binning
+from sketchlearn.privacy.histograms import Estimate, NoisyHistogram
+from sketchlearn.privacy.pairs import DenoisedPairs, NoisyPairs
+from sketchlearn.privacy.release import NoisyTables, Release
+from sketchlearn.sketching.domains import Domains
+from sketchlearn.summaries.pairs import Binning, Pairs
+from sketchlearn.summaries.protocol import total
+from sketchlearn.tables.schema import Schema
+
+REFERENCE_CELLS = 25  # of the table by which the noise in all the pair tables is stated
+# Of the count of a bin in its histogram, so that noisy pair tables cannot empty it.
+LEAST_KEPT = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Estimates from a release whose groups are pooled. None of this costs any privacy."""
+
+    schema: Schema
+    domains: Domains
+    release: Release
+
+    @cached_property
+    def histograms(self) -> dict[str, NoisyHistogram]:
+        """Runs share their buckets, so their histograms add."""
+        return self._histograms(self.release.tables)
+
+    def _histograms(self, runs: Sequence[NoisyTables]) -> dict[str, NoisyHistogram]:
+        return {
+            name: NoisyHistogram(
+                self.domains[name],
+                sum((run.histograms[name][0] for run in runs), np.zeros(self.domains[name].size)),
+                sum(run.variances[name] for run in runs),
+                any(run.laplace for run in runs),
+            )
+            for name in self.schema.names
+        }
+
+    @cached_property
+    def rows(self) -> tuple[float, float]:
+        """The number of rows, and its variance. The total of each table is one more measure."""
+        counted = float(self.release.sums[0, 0]), float(self.release.variances[0, 0])
+        if not self.release.is_tabulated:
+            return counted
+        totals = np.sum([_total_of(run) for run in self.release.tables], axis=0)
+        return _weighted([counted, (totals[0], totals[1])])
+
+    @cached_property
+    def _rough(self) -> dict[str, Estimate]:
+        return {name: own.estimate(*self.rows) for name, own in self.histograms.items()}
+
+    @cached_property
+    def noisy_pairs(self) -> NoisyPairs | None:
+        """The runs' tables, added up in one set of bins."""
+        runs = self.release.tables
+        if not self.release.is_tabulated or not all(run.binning for run in runs):
+            return None
+        tables = [_noisy_pairs(run) for run in runs]
+        if len(runs) == 1:
+            return tables[0]
+        if len({frozenset(own.binning.columns) for own in tables}) > 1:
+            return None
+        binning = self.common_binning(
+            sum(run.pair_variance for run in runs) ** 0.5, tables[0].binning
+        )
+        moved = []
+        for run, own in zip(runs, tables, strict=True):
+            histograms, rows = self._histograms([run]), _total_of(run)
+            buckets = {name: histograms[name].estimate(*rows).counts for name in binning.columns}
+            moved.append(own.rebinned(binning, self.domains, buckets))
+        return total(moved)
+
+    def common_binning(self, deviation: float, like: Binning) -> Binning:
+        runs = bucket_runs(self.schema.select(like.columns), self.domains, 1)
+        rough = {name: self._rough[name].counts for name in runs}
+        return choose_binning(self.schema, self.domains, runs, rough, deviation)
+
+    @cached_property
+    def bins(self) -> dict[str, Array]:
+        """For each paired column, the bin of each bucket."""
+        binning = self.noisy_pairs.binning if self.noisy_pairs else None
+        return (
+            {n: bin_of_bucket(binning, n, self.domains[n]) for n in binning.columns}
+            if binning
+            else {}
+        )
+
+    @cached_property
+    def estimates(self) -> Mapping[str, Estimate]:
+        """Each column's buckets, scaled within each bin to what all the tables say of that bin."""
+        found, pairs = dict(self._rough), self.noisy_pairs
+        if pairs is None:
+            return found
+        margins = {name: np.bincount(bins, found[name].counts) for name, bins in self.bins.items()}
+        used = {name: own > 0 for name, own in margins.items()}
+        for name, bins in self.bins.items():
+            rough, margin, rows = found[name], margins[name], max(self.rows[0], 1.0)
+            own = 1 / (self.histograms[name].variance * or_one(np.bincount(bins, rough.counts > 0)))
+            precision, weighted = pairs.margin(name, used)
+            blend = np.maximum((own * margin + weighted) / (own + precision), LEAST_KEPT * margin)
+            counts = rough.counts * (blend / or_one(margin))[bins]
+            found[name] = Estimate(counts * rows / counts.sum(), rough.draws)
+        return found
+
+    @property
+    def pairs(self) -> Pairs | None:
+        if self.noisy_pairs is None:
+            return None
+        margins = [np.bincount(bins, self.estimates[n].counts) for n, bins in self.bins.items()]
+        return DenoisedPairs(self.noisy_pairs, margins)
+
+    @property
+    def pair_noise(self) -> float:
+        """The total variation that the noise would add to a small pair table."""
+        deviation = sum(run.pair_variance for run in self.release.tables) ** 0.5
+        return min(REFERENCE_CELLS * deviation / np.sqrt(2 * np.pi) / max(self.rows[0], 1.0), 1.0)
+
+
+def _noisy_pairs(run: NoisyTables) -> NoisyPairs:
+    assert run.binning is not None
+    counts = np.r_[np.zeros(run.binning.sizes.sum()), run.pairs[0]]
+    return NoisyPairs.of(Pairs(run.binning, counts), run.pair_variance)
+
+
+def _total_of(run: NoisyTables) -> tuple[float, float]:
+    totals = [(own.sum(), own.size * run.variances[name]) for name, own in run.histograms.items()]
+    if run.binning and run.pairs.size:
+        starts = np.array(list(run.binning.starts.values())) - run.binning.sizes.sum()
+        cells = np.diff(starts, append=run.pairs.size)
+        totals += zip(np.add.reduceat(run.pairs[0], starts), cells * run.pair_variance, strict=True)
+    return _weighted(totals)
+
+
+def _weighted(measures: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """Independent measures of one quantity, each with its variance, as one."""
+    values, variances = np.transpose(measures)
+    return float(np.average(values, weights=1 / variances)), float(1 / np.sum(1 / variances))

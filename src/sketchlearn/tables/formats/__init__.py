@@ -1,0 +1,1 @@
+"""One reader for each kind of input. Each gives pieces of Arrow columns."""

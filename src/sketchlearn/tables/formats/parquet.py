@@ -1,0 +1,141 @@
+"""Parquet files, a few row groups to a piece."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from sketchlearn.base.errors import InputError
+from sketchlearn.tables import arrow_types
+from sketchlearn.tables.batch import Batch, batch_rows
+from sketchlearn.tables.columns import Converter
+from sketchlearn.tables.locations.urls import REQUEST_BYTES, File, Url
+from sketchlearn.tables.names import matching
+from sketchlearn.tables.pieces import (
+    OUTER_KEY,
+    PARTITION_KEY,
+    Columns,
+    Header,
+    Piece,
+    ReadOptions,
+    Selection,
+)
+from sketchlearn.tables.text.numbers import JUDGED_CELLS, Notation, notation_for
+
+PREVIEW_ROWS = 10_000  # read at a time, while the columns' kinds are being settled
+MOST_PIECES = 32  # each piece reads the file's footer, which grows with the number of row groups
+
+
+@contextmanager
+def _opened(path: File) -> Iterator[pq.ParquetFile]:
+    buffer = REQUEST_BYTES if isinstance(path, Url) else 1 << 16  # for each column
+    try:  # Buffered reads, with no pre-buffering, keep memory flat however large a row group is.
+        with (
+            path.open() if isinstance(path, Url) else nullcontext(path) as source,
+            pq.ParquetFile(
+                source, pre_buffer=False, buffer_size=buffer, page_checksum_verification=True
+            ) as file,
+        ):
+            yield file
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"{path} is damaged or cut short: {reason}") from None
+
+
+def parquet_pieces(path: File, options: ReadOptions, depth: int = 0) -> list[Piece]:
+    """The last `depth` folders of the path give partition columns."""
+    with _opened(path) as file:
+        meta = file.metadata
+        starts = np.cumsum([0, *(meta.row_group(i).num_rows for i in range(meta.num_row_groups))])
+    filled = np.flatnonzero(np.diff(starts))
+    return [
+        ParquetPiece(path, groups.tolist(), int(starts[groups[0]]), rows, options, depth)
+        for groups in np.array_split(filled, MOST_PIECES)
+        if len(groups) and (rows := int(starts[groups[-1] + 1] - starts[groups[0]]))
+    ]
+
+
+@dataclass
+class ParquetPiece(Piece):
+    path: File
+    row_groups: list[int]
+    first_row: int
+    rows: int
+    options: ReadOptions
+    depth: int
+
+    def __post_init__(self) -> None:
+        self.name, self.extent = str(self.path), self.rows
+
+    def header(self) -> Header:
+        with _opened(self.path) as file:
+            return self._header(file, Notation(self.options.decimal))
+
+    def preview(self, names: Sequence[str]) -> Iterator[Columns]:
+        with _opened(self.path) as file:
+            found = matching(
+                names, [*arrow_types.flat_schema(file.schema_arrow).names, *self._keys(file)]
+            )
+            if found:
+                for cells in self._read(file, list(found.values()), PREVIEW_ROWS):
+                    yield {name: cells[own] for name, own in found.items()}
+
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        with _opened(self.path) as file:
+            notation = notation_for(selection, self.options.decimal)
+            header = self._header(file, notation, selection if selection.private else None)
+            convert = Converter(self, selection, header, notation)
+            done = 0
+            for cells in self._read(file, convert.binding.names, batch_rows(len(selection.schema))):
+                first = self.first_row + done + 1
+                batch = convert(cells, lambda index: f"row {first + index:,}")  # noqa: B023
+                done += len(batch)
+                yield replace(batch, done=done / self.rows)
+
+    def _read(self, file: pq.ParquetFile, names: list[str], size: int) -> Iterator[Columns]:
+        keys = {key: value for key, value in self._keys(file).items() if key in names}
+        needed = arrow_types.stored_names([n for n in names if n not in keys], file.schema_arrow)
+        for rows in file.iter_batches(size, self.row_groups, needed, use_threads=False):
+            cells = arrow_types.plain_columns(rows, self.options.na)
+            for key, value in keys.items():
+                cells[key] = pa.repeat(pa.scalar(value, pa.string()), len(rows))
+            yield cells
+
+    def _header(
+        self, file: pq.ParquetFile, notation: Notation, private: Selection | None = None
+    ) -> Header:
+        schema = arrow_types.flat_schema(file.schema_arrow)
+        if private:
+            header = arrow_types.describe_privately(schema, private.schema.names, self.name)
+        else:
+            header = arrow_types.describe(schema, self._head(file, schema), notation, self.name)
+        inner = self._keys(file, self.depth)
+        keys = {key: PARTITION_KEY if key in inner else OUTER_KEY for key in self._keys(file)}
+        return replace(header, kinds=header.kinds | keys)
+
+    def _head(self, file: pq.ParquetFile, schema: pa.Schema) -> Columns:
+        """The first values of the columns whose types do not say what they hold."""
+        unsettled = [
+            field.name
+            for field in schema
+            if not arrow_types.is_numeric(field.type) or arrow_types.period_frequency(field)
+        ]
+        if not unsettled:
+            return {}
+        needed = arrow_types.stored_names(unsettled, file.schema_arrow)
+        rows = next(file.iter_batches(JUDGED_CELLS, columns=needed))
+        return arrow_types.plain_columns(rows, self.options.na)
+
+    def _keys(self, file: pq.ParquetFile, depth: int | None = None) -> dict[str, str | None]:
+        """Columns kept in the path, as in year=2026/: all, or those of the last `depth` folders."""
+        folders = self.path.parent.parts
+        folders = folders if depth is None else folders[len(folders) - depth :]
+        return {
+            unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            for key, equals, value in (folder.partition("=") for folder in folders)
+            if key and equals and unquote(key) not in file.schema_arrow.names
+        }

@@ -1,0 +1,84 @@
+"""A sheet of an Excel or OpenDocument workbook, read as the CSV that it would be saved as.
+
+Titles, empty rows, totals and footnotes are then found as they are in any text file.
+"""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from sketchlearn.base.errors import InputError, listing, need
+from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.formats.delimited import TextPiece
+from sketchlearn.tables.locations.urls import File, explained, open_in_order
+from sketchlearn.tables.pieces import ReadOptions, Selection
+from sketchlearn.tables.text.chunks import read_lines
+
+_EXACT_INTEGERS = 2**53
+
+
+class SheetPiece(TextPiece):
+    path: File
+
+    def __init__(self, path: File, options: ReadOptions) -> None:
+        super().__init__(path, replace(options, delimiter=",", encoding=None))
+        self._text: bytes | None = None  # a workbook is slow to parse, and is looked at often
+
+    def lines(self) -> Iterator[str]:
+        if self._text is None:
+            self._text = self._as_csv()
+        file: io.BufferedReader = io.BufferedReader(io.BytesIO(self._text))
+        return read_lines(file, self.options, self.name, strict=True)
+
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        yield from super().batches(selection)
+        self._text = None
+
+    def _as_csv(self) -> bytes:
+        calamine = need("python_calamine", "excel", f"{self.name} is a workbook, which")
+        with open_in_order(self.path) as file:
+            contents = io.BytesIO(file.read())
+        with explained(f"the workbook {self.name}"):
+            sheet = self._sheet(calamine.load_workbook(contents))
+            rows = sheet.to_python() if sheet else []
+        text = io.StringIO()
+        text.write("\n" * (sheet.start[0] if rows else 0))  # so that a line's number is its row's
+        mark = self.options.decimal or "."
+        writer = csv.writer(text, lineterminator="\n")
+        for row in rows:
+            cells = [_spelled(cell, mark) for cell in row]
+            writer.writerow(cells if any(cells) or len(cells) == 1 else [])
+        return text.getvalue().encode()
+
+    def _sheet(self, book: Any) -> Any:
+        """The one that was named, or else the only visible one that is not empty."""
+        if (wanted := self.options.sheet) is not None:
+            if wanted not in book.sheet_names:
+                raise InputError(
+                    f"{self.name} has no sheet {wanted}; it has {listing(book.sheet_names, 20)}"
+                )
+            return book.get_sheet_by_name(wanted, load_merged_cells=False)
+        from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+        visible = (
+            book.get_sheet_by_name(about.name, load_merged_cells=False)
+            for about in book.sheets_metadata
+            if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet
+        )
+        filled = [sheet for sheet in visible if sheet.height]
+        if len(filled) > 1:
+            raise InputError(
+                f"{self.name} has several sheets, {listing((s.name for s in filled), 20)}; "
+                "choose one with --sheet NAME"
+            )
+        return filled[0] if filled else None
+
+
+def _spelled(cell: object, decimal_mark: str) -> str:
+    """A workbook keeps every number as a float, whole or not."""
+    if isinstance(cell, float):
+        is_whole = cell.is_integer() and abs(cell) < _EXACT_INTEGERS
+        return str(int(cell)) if is_whole else repr(cell).replace(".", decimal_mark)
+    return str(cell)

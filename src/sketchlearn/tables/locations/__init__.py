@@ -1,0 +1,1 @@
+"""Where a table's files are: paths, URLs, object stores and lakes."""

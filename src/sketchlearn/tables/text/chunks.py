@@ -1,0 +1,206 @@
+"""Cut a text stream into chunks that end where a row ends, and parse them with Arrow."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.csv
+
+from sketchlearn.base.errors import InputError
+from sketchlearn.tables.arrow_types import plain_columns
+from sketchlearn.tables.pieces import Columns, ReadOptions
+from sketchlearn.tables.text.numbers import MISSING_SPELLINGS, is_number
+
+CHUNK = 1 << 21  # characters
+LONGEST_ROW = 1 << 23  # characters, so that an unclosed quote cannot fill the memory
+_QUOTED = r'"(?:[^"\n]++|"")*+"'
+_CODECS = {"gzip": rb"\x1f", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9](1AY|\x17rE)"}
+
+
+def read_lines(
+    file: io.BufferedReader, options: ReadOptions, where: str, strict: bool
+) -> Iterator[str]:
+    """Chunks of the lines that the user does not skip. Unless `strict`, no line is an error."""
+    start, skip, held = file.peek(8), options.skip or 0, ""
+    codec = next((name for name, magic in _CODECS.items() if re.match(magic, start)), None)
+    binary = pa.CompressedInputStream(file, codec) if codec else file
+    # A stray byte in a column that nobody reads does no harm; in one that is read, it is found.
+    with io.TextIOWrapper(binary, options.encoding or "utf-8-sig", errors="replace") as text:
+        try:
+            while chunk := text.read(CHUNK):
+                chunk += (rest := text.readline(LONGEST_ROW))
+                check_text(chunk if strict else "", where)
+                if len(chunk) - (last := chunk.rfind("\n", 0, -1) + 1) >= LONGEST_ROW:
+                    if strict:
+                        raise InputError(f"{where} has a line of over {LONGEST_ROW:,} characters")
+                    while rest and not rest.endswith("\n"):
+                        rest = text.readline(LONGEST_ROW)
+                    chunk = chunk[:last] + "\0"
+                *above, chunk = (chunk if chunk.endswith("\n") else chunk + "\n").split("\n", skip)
+                chunk, skip = held + chunk, skip - len(above)
+                end = len(chunk)
+                for _ in range(min(options.skip_footer or 0, end)):
+                    end = chunk[:end].rstrip().rfind("\n") + 1
+                held = chunk[end:]
+                if end:
+                    yield chunk[:end]
+        except UnicodeError:
+            raise InputError(f"{where} is not {text.encoding} text") from None
+        except OSError as error:
+            if codec and "Truncated" in str(error):
+                raise InputError(f"{where} is cut short: its {codec} data ends early") from None
+            raise InputError(f"{where} is damaged: {error}") if codec else error from None
+
+
+def check_text(chunk: str, where: str) -> None:
+    if "\0" in chunk:
+        if re.search(".\0(.\0)*\n\0", chunk[:10_000]):
+            raise InputError(f"{where} looks like UTF-16 text; read it with --encoding utf-16")
+        raise InputError(
+            f"{where} holds binary data; a table is text, which may be compressed with gzip, zstd "
+            "or bz2, or a Parquet, .xlsx or .npy file"
+        )
+
+
+def first_lines(chunk: str, count: int) -> str:
+    return chunk[: len(chunk) - len(chunk.split("\n", count)[-1])]
+
+
+@dataclass
+class Row:
+    line: int  # its first, counted from 1
+    last_line: int
+    cells: list[str]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if is_number(cell)]
+
+    @property
+    def filled(self) -> int:
+        """Cells that are not empty. The first always counts, since a row index has no name."""
+        return 1 + sum(bool(cell.strip()) for cell in self.cells[1:])
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("# ") or self.cells[0] == "#"
+
+
+def split_rows(text: str, delimiter: str, above: int = 0) -> Iterator[Row]:
+    """The rows of text that lies below `above` lines. It is slow: for heads and messages."""
+    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter), above
+    try:
+        for cells in reader:
+            if cells:
+                yield Row(line + 1, above + reader.line_num, cells)
+            line = above + reader.line_num
+    except csv.Error:  # a cell of over 128 KB; Arrow reads those
+        return
+
+
+def standard(text: str, delimiter: str) -> str:
+    """Rewrite what Arrow cannot parse, each line by itself.
+
+    That is cells aligned with blanks, blanks before an opening quote, and quotes written as \\".
+    """
+    if delimiter == " ":
+        text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    if '"' in text and ' "' in text:
+        text = re.sub(re.escape(delimiter) + ' +"', lambda _: delimiter + '"', text)
+    if "\\" in text and '\\"' in text:
+        text = re.sub(r'(?m)^.*\\"\w.*', lambda line: line[0].replace('\\"', '""'), text)
+    return text
+
+
+def whole_rows(
+    chunks: Iterable[str], line: int, delimiter: str, where: str
+) -> Iterator[tuple[str, int]]:
+    """Chunks that do not end inside quotes, each with the number of its first line."""
+    edge = re.escape(delimiter) + r"\n"
+    rows = re.compile(
+        r'(?:(?:[^"\n]++'
+        rf'|(?<=[^{edge}])"'  # a quote inside a cell, as in 5" disk
+        rf"|{_QUOTED}"
+        rf'|"(?:[^"]++|"")*+"(?![^{edge}])'  # a cell of several lines ends with its quote
+        r")*+\n)*+"
+    )
+    carried = ""
+    for chunk in chunks:
+        chunk = carried + standard(chunk, delimiter)
+        end = match.end() if '"' in chunk and (match := rows.match(chunk)) else len(chunk)
+        chunk, carried = chunk[:end], chunk[end:]
+        if chunk:
+            yield chunk, line
+        line += chunk.count("\n")
+        if len(carried) > LONGEST_ROW:
+            break
+    if carried:
+        raise InputError(f"{where}, line {line}: a quote opens here and is never closed")
+
+
+def parse(
+    chunk: str,
+    delimiter: str,
+    names: Sequence[str],
+    types: dict[str, pa.DataType],
+    skips: Callable[[str], bool],
+    na: Sequence[str],
+    decimal: str = ".",
+) -> Columns:
+    """The columns in `types`; nothing if there are no rows.
+
+    A row of the wrong width raises ArrowInvalid, unless `skips` is true of its text.
+    """
+    data = b"\n" + chunk.encode(errors="replace")  # so that no row loses a byte-order mark
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "skip" if skips(row.text) else "error",
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=MISSING_SPELLINGS,
+            decimal_point=decimal,
+            check_utf8=False,
+        ),
+    )
+    return plain_columns(table, na) if len(table) else {}
+
+
+def parse_apart(
+    chunk: str, delimiters: str, names: Sequence[str], wanted: Sequence[str], na: Sequence[str]
+) -> Iterator[Columns]:
+    """Parse so that no line affects another. Lines that no delimiter fits are left out."""
+    types, unfit = dict.fromkeys(wanted, pa.string()), list[str]()
+    chunk = chunk.replace("\0", "\ufffd")
+
+    def put_aside(line: str) -> bool:
+        unfit.append(line)
+        return True
+
+    for mark in delimiters:
+        chunk, edge, unclosed = standard(chunk, mark), re.escape(mark), []
+        if len(names) > 1 and mark not in chunk:
+            continue
+        if '"' in chunk:  # an open quote would run on into the next line
+            cell = rf'(?:{_QUOTED}|(?!"))[^{edge}\n]*+'
+            pattern = re.compile(rf"(?m)^(?!{cell}(?:{edge}{cell})*+$).+")
+            unclosed, chunk = pattern.findall(chunk), pattern.sub("", chunk)
+        yield parse(chunk, mark, names, types, put_aside, na)
+        if len(delimiters) == 1 or len(names) == 1:
+            # A line with one cell too many ends in a delimiter, or starts with a row name from R.
+            name = _QUOTED if len(names) == 1 else rf'(?:{_QUOTED}|[^{edge}".]++)'
+            found = list(map(re.compile(rf"(.*){edge} *|{name}{edge}(.*)").fullmatch, unfit))
+            unfit[:] = [line for line, match in zip(unfit, found, strict=True) if not match]
+            mended = "\n".join(match[1] or match[2] or "" for match in found if match)
+            yield parse(mended, mark, names, types, lambda _: True, na)
+        chunk = "\n".join(unclosed + unfit)
+        unfit.clear()

@@ -1,0 +1,174 @@
+"""Synthetic rows, against the table that they stand for."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT, mixed_table
+from scipy.stats import ks_2samp
+from sklearn.exceptions import ConvergenceWarning
+
+import sketchlearn as sl
+from sketchlearn.decoding.products.mixture import PairShares
+from sketchlearn.decoding.products.posterior import draw_posteriors
+from sketchlearn.decoding.products.smoothing import smoothed_pairs
+from sketchlearn.synthesis import sources
+
+RNG = np.random.default_rng(1)
+TABLE = mixed_table(4000).assign(
+    term=RNG.choice([36, 60], 4000),
+    limit=lambda t: 25 * (t.spend.fillna(0) // 25 + RNG.integers(1, 900, 4000)).astype(int),
+    paid=lambda t: (t.spend * RNG.random(4000) ** 0.05).round(2),
+    left=lambda t: t.joined + pd.to_timedelta(RNG.poisson(2, 4000), "D"),
+    member=RNG.random(4000) < 0.3,
+)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _fewer_products():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sources, "PRODUCTS", 512)
+        yield
+
+
+@pytest.fixture(scope="module")
+def sketch():
+    return sl.sketch(TABLE, size=256)
+
+
+@pytest.fixture(scope="module")
+def made(sketch):
+    return sl.sample(sketch, 30_000, as_frame=True)
+
+
+def test_no_value_falls_in_a_wide_gap(rng):
+    rows = rng.normal(50, 10, (5000, 2))
+    rows[:57, 0], rows[::3, 1] = 99_999, rows[::3, 1] + 10_000
+    coded, split = sl.sample(sl.sketch(rows, size=256), 20_000).T
+    assert not ((coded > 150) & (coded < 99_999)).any()
+    assert not ((split > 150) & (split < 9_900)).any()
+    assert (coded == 99_999).mean() == pytest.approx(57 / 5000, abs=0.003)
+
+
+def test_every_column_comes_in_its_own_type_with_its_missing_cells(made):
+    assert [kind.kind for kind in made.dtypes] == [kind.kind for kind in TABLE.dtypes]
+    assert list(made) == list(TABLE) and len(made) == 30_000
+    assert (made.isna().mean() - TABLE.isna().mean()).abs().max() < 0.005
+
+
+def test_columns_and_pairs_follow_the_table(made):
+    for name in ("age", "spend", "visits", "limit", "paid"):
+        assert ks_2samp(made[name].dropna(), TABLE[name].dropna()).statistic < 0.01
+    shares = [pd.crosstab(t.plan, t.region, normalize=True) for t in (made, TABLE)]
+    assert (shares[0] - shares[1]).abs().to_numpy().max() < 0.01
+    assert (made.corr(numeric_only=True) - TABLE.corr(numeric_only=True)).abs().max().max() < 0.06
+    assert made.spend.mean() == pytest.approx(TABLE.spend.mean(), rel=0.02)
+
+
+def test_piles_codes_steps_and_orders_are_kept(made):
+    assert (made.spend == 0).mean() == pytest.approx((TABLE.spend == 0).mean(), abs=0.005)
+    assert set(made.term) == {36, 60} and not (made.limit % 25).any()
+    assert made.age.dropna().equals(made.age.dropna().round(2))
+    assert made.joined.dropna().equals(made.joined.dropna().dt.normalize())
+    assert not (made.paid > made.spend).any() and not (made.joined > made.left).any()
+    assert (made.left - made.joined).dt.days.median() < 8
+
+
+def test_a_rule_that_a_later_shard_breaks_is_dropped(sketch):
+    shard = TABLE.assign(paid=TABLE.spend * 1.2 + 0.001)
+    made = sl.sample(sketch + sl.sketch(shard, like=sketch), 2000, as_frame=True)
+    assert (made.paid > made.spend).mean() > 0.3
+
+
+@pytest.mark.parametrize("by", [None, "title"])
+def test_a_lone_row_is_not_given_away(rng, by):
+    staff = pd.DataFrame(
+        {"pay": rng.normal(5e4, 9e3, 5000).round(), "age": rng.integers(20, 60, 5000)}
+    )
+    staff["title"] = rng.choice(["clerk", "analyst"], 5000)
+    staff.loc[7] = [4.2e6, 58, "chief"]
+    made = sl.sample(sl.sketch(staff, size=64, by=by), 100_000, as_frame=True)
+    assert made.pay.max() < 1e5 and set(made.title) == {"clerk", "analyst"}
+
+
+def test_a_lone_row_in_a_version_1_sketch_is_not_given_away():
+    made = sl.sample(sl.load(ROOT / "tests/released/v1/plain.sketch"), 5000)
+    assert made.shape == (5000, 3) and made[:, 0].max() < 12
+
+
+def test_rows_are_no_nearer_to_the_sketched_ones_than_to_others(rng):
+    seen, unseen = rng.integers(0, 8, (2, 400, 12))
+    made = sl.sample(sl.sketch(seen, size=256), 1500)
+    near, far = ((made[:, None] != rows).sum(axis=2).min(axis=1) for rows in (seen, unseen))
+    assert np.mean((near < far) + (near == far) / 2) < 0.58
+
+
+def test_what_only_three_columns_show_is_kept(rng):
+    a, b = rng.normal(size=(2, 25_000))
+    made = sl.sample(
+        sl.sketch(np.c_[a, b, a + b + 0.02 * rng.normal(size=25_000)], size=256), 20_000
+    )
+    assert np.std(made @ [1, 1, -1]) < 0.1
+
+
+def test_the_command_gives_the_same_rows_as_python(cli, sketch):
+    sketch.save("s")
+    cli("sample s -n 3000 --seed 3 --where plan=gold --where term=60 -o out.parquet")
+    made = sl.sample(
+        sketch, 3000, where={"plan": "gold", "term": 60}, as_frame=True, random_state=3
+    )
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), made)
+    assert set(made.plan) == {"gold"} and set(made.term) == {60}
+    assert made.visits.mean() == pytest.approx(TABLE[TABLE.plan == "gold"].visits.mean(), rel=0.1)
+    for condition, message in (("plan=tin", "it has free"), ("term=x", "not a number"), ("a", "=")):
+        assert message in cli.refuses("sample s -n 5 -o x.csv --where", condition)
+    assert not Path("x.csv").exists()
+
+
+def test_groups_come_back_as_a_column():
+    sketch = sl.sketch(TABLE[["region", "visits", "plan"]], by="region", size=16)
+    made = sl.sample(sketch, 20_000, as_frame=True)
+    means = [t.groupby("region", dropna=False).visits.mean().tolist() for t in (made, TABLE)]
+    assert means[0] == pytest.approx(means[1], rel=0.03)
+    assert set(sl.sample(sketch, 9, where={"region": "east"}, as_frame=True).region) == {"east"}
+
+
+def test_a_table_too_wide_for_pair_tables_keeps_its_histograms(rng):
+    rows = rng.exponential(size=(1500, 130)) * (rng.random((1500, 130)) < 0.3)
+    made = sl.sample(sl.sketch(rows, size=256), 3000)
+    assert np.abs((made == 0).mean(axis=0) - (rows == 0).mean(axis=0)).max() < 0.01
+
+
+def test_a_date_that_has_outrun_its_bins_is_poor():
+    table = TABLE[["joined", "visits"]].dropna().sort_values("joined")
+    with pytest.warns(ConvergenceWarning, match="no longer resolve joined"):
+        sl.sample(sl.sketch(table, like=sl.sketch(table[:100], size=16)), 10)
+
+
+def test_posterior_draws_have_the_closed_form_moments(rng):
+    root, seen, sharpness = rng.normal(size=(3, 3)), rng.normal(size=3), np.array([0.5, 4, 30])
+    precision, count = root @ root.T + np.eye(3), 50_000
+    drawn = draw_posteriors(
+        *(np.tile(row, (count, 1)) for row in (seen, sharpness)),
+        np.ones((1, 3)),
+        precision[None],
+        np.zeros(count, int),
+        rng.standard_normal((count, 3), np.float32),
+    )
+    covariance = np.linalg.inv(precision + np.diag(sharpness))
+    mean = covariance @ (precision.sum(axis=1) + sharpness * seen)
+    np.testing.assert_allclose(drawn.mean(axis=0), mean, atol=0.01)
+    np.testing.assert_allclose(np.cov(drawn.T), covariance, atol=0.01)
+
+
+def test_smoothing_leaves_empty_what_does_not_occur(rng):
+    kind = rng.integers(3, size=300)
+    rows = {"size": rng.normal(2 * kind), "kind": np.array(["low", "mid", "top"])[kind]}
+    pairs = sl.sketch(rows, size=16).profile.pairs_of("size", "kind")
+    shares = PairShares.of(pairs, ["size", "kind"])
+    before, after = (own.matrix[*shares.spans] for own in (shares, smoothed_pairs(shares, 300)))
+    low = pairs.binning.levels["kind"].index("low")
+    past_the_largest = slice(np.flatnonzero(before[:, low])[-1] + 1, None)
+    assert before[past_the_largest].sum() > 0.3 and after[past_the_largest, low].sum() < 1e-6
+    assert after.sum(axis=0) == pytest.approx(before.sum(axis=0), abs=1e-3)
