@@ -12,8 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import sketchlearn as sl
 from sketchlearn.privacy import mechanism, plan
-from sketchlearn.privacy.binning import choose_binning
 from sketchlearn.privacy.plan import PrivatePlan
+from sketchlearn.sketching.planning.noisy_bins import choose_binning
 
 BOUNDS = {
     "age": {"range": [0, 110], "integer": True},
@@ -77,7 +77,7 @@ def test_sites_with_their_own_bins_and_order_merge(simulated):
     turned = dict(reversed(BOUNDS.items())) | {"sex": {"levels": ["M", "F"]}}
     private(TABLE[old]).merge(private(TABLE[~old], turned), disjoint=True).save("s")
     total = sl.load("s")
-    first, second = (run.binning.edges["age"].tolist() for run in total.release.tables)
+    first, second = (run.binning["age"].edges.tolist() for run in total.release.tables)
     assert first != second and total.mean[0] == pytest.approx(TABLE["age"].mean(), abs=0.5)
     assert cross_error(sl.sample(total, 20_000, as_frame=True)) < 0.03
     with pytest.raises(sl.InputError, match="different bounds for sex"):

@@ -168,7 +168,7 @@ def test_smoothing_leaves_empty_what_does_not_occur(rng):
     pairs = sl.sketch(rows, size=16).profile.pairs_of("size", "kind")
     shares = PairShares.of(pairs, ["size", "kind"])
     before, after = (own.matrix[*shares.spans] for own in (shares, smoothed_pairs(shares, 300)))
-    low = pairs.binning.levels["kind"].index("low")
+    low = pairs.binning["kind"].levels.index("low")
     past_the_largest = slice(np.flatnonzero(before[:, low])[-1] + 1, None)
     assert before[past_the_largest].sum() > 0.3 and after[past_the_largest, low].sum() < 1e-6
     assert after.sum(axis=0) == pytest.approx(before.sum(axis=0), abs=1e-3)

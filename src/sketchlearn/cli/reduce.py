@@ -115,7 +115,7 @@ def _fit(
     from sketchlearn.models.projection import ProjectionModel, dimension_for
     from sketchlearn.models.verdict import Verdict
     from sketchlearn.reduction.projections import RandomMap
-    from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
+    from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 
     if table.once and (method == "pca" or count is None):
         raise InputError(
@@ -127,7 +127,7 @@ def _fit(
     inputs = Inputs.of_numbers(names)  # with no means, so that an incomplete row stays empty
     if method == "pca":
         scan = Scan(table, drop_missing=True, threads=thread_count(None))
-        sketch = scan.sketch(*scan.calibrating(MOMENTS_ONLY, seed, profiled=False))
+        sketch = scan.sketch(*scan.calibrating(UNUSED_SIZE, seed, profiled=False))
         wanted = 1 - share if count is None else count
         return replace(fit_pca(Subset.of(sketch), wanted, False, generator(seed)), inputs=inputs)
     if count is None:

@@ -21,7 +21,7 @@ def clusters(sketch: "Sketch", model: "Model", weights: "Array", centres: "Array
     spreads = (
         dict(zip(sketch.columns, sketch.typical_spread, strict=True)) if schema.numbers else {}
     )
-    columns: list[Any] = [sketch.profile[name] for name in schema.numbers + schema.dates]
+    columns: list[Any] = [sketch.profile[name] for name in schema.continuous]
     rows = [["cluster", "share", *schema.numbers, *schema.dates]]
     for k, (weight, centre) in enumerate(zip(weights, centres.tolist(), strict=True)):
         cells = [

@@ -36,7 +36,7 @@ class CellMeans:
     @classmethod
     def of(cls, subset: Subset, standardize: bool) -> "CellMeans | None":
         """There are none unless every sketch has cells that suit these columns and this scale."""
-        if subset.schema.names != subset.schema.numbers:
+        if not subset.schema.is_numeric:
             return None
         plain = [s for s in subset.sketches if isinstance(s, PlainSketch) and s.plan.anchors]
         if len(plain) < len(subset.sketches):

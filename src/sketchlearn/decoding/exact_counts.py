@@ -126,7 +126,7 @@ class ExactCounts:
 
     def _bins(self, pairs: Pairs, place: int, cells: Array) -> Array:
         """Each cell's bin. A blurred value between two of the column's goes with the nearer."""
-        edges, histogram = pairs.binning.edges[self.names[place]], self.histograms[place]
+        edges, histogram = pairs.binning[self.names[place]].edges, self.histograms[place]
         above = np.searchsorted(histogram.lows, edges)
         lower, upper = np.r_[-np.inf, histogram.highs][above], np.r_[histogram.lows, np.inf][above]
         # Where two buckets touch, their midpoint may round up to a value of the upper one.

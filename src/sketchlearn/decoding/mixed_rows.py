@@ -28,7 +28,7 @@ class Effort:
 
 def mixed_rows(sketch: Sketch, schema: Schema, effort: Effort, rng: np.random.Generator) -> Batch:
     """One decoding of some columns. The weights add up to the sketch's."""
-    names = schema.numbers + schema.dates + schema.categories
+    names = schema.by_kind
     pairs = sketch.profile.pairs_of(*names)
     shares = PairShares.of(pairs, names)
     masses = np.ones(effort.components)
@@ -55,7 +55,7 @@ def cells_in_bins(
 
     Within a bin, a column's values rise with its `scores`, or else are in a random order.
     """
-    names = schema.numbers + schema.dates + schema.categories
+    names = schema.by_kind
     pairs, continuous, categories = sketch.profile.pairs_of(*names), [], []
     for name, own in zip(names, bins, strict=True):
         column = sketch.profile.columns[name]
@@ -89,7 +89,7 @@ def _values(
 
 
 def _levels(column: CategoryProfile, pairs: Pairs, bins: Array, rng: np.random.Generator) -> Coded:
-    own, others = pairs.binning.levels[column.name], column.others(pairs)
+    own, others = pairs.binning[column.name].levels, column.others(pairs)
     codes = np.where(bins > len(own), -1, bins.astype(np.int32))
     if len(shared := np.flatnonzero(codes == len(own))):
         weights = np.array(list(others.values()))

@@ -125,7 +125,7 @@ class _CellPair:
         doubt = DOUBT * np.abs(fair - plain)
         others = fair[::-1] * (fair.sum(axis=1) / fair.sum(axis=1)[::-1])[:, None]
         a, b = fair + np.clip(others - fair, -doubt, doubt) / (doubt > 0).sum(axis=0).clip(1)
-        clear = counts.cell_p_values(a, b) * len(a) < LISTED_LEVEL
+        clear = counts.entry_p_values(a, b) * len(a) < LISTED_LEVEL
         parts = (np.sqrt(a / a.sum()) - np.sqrt(b / b.sum())) ** 2
         listed = np.lexsort((-parts, ~clear))[: max(clear.sum(), 1)]
         changes = tuple(self._change(labels == k) for k in listed)

@@ -11,8 +11,8 @@ import numpy as np
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.points.raking import scaled_to_margins
 
-FEWEST_EXPECTED = 5  # rows in a cell of the smaller sample, for χ² to hold
-FEWEST_IN_PAIR = 2  # the same for a pair table, whose many cells average out
+FEWEST_EXPECTED = 5  # rows in an entry of the smaller sample, for χ² to hold
+FEWEST_IN_PAIR = 2  # the same for a pair table, whose many entries average out
 RAKING_ROUNDS = 12  # of scaling the rows and columns of a table in turn, to give it new margins
 
 
@@ -27,13 +27,6 @@ def normal_tail(z: float) -> float:
     return math.erfc(abs(z) / math.sqrt(2))
 
 
-def runs(shares: Array, count: int) -> Array:
-    """Join ordered buckets into about so many runs of equal share. A heavy one stays by itself."""
-    steps = np.floor((np.cumsum(shares) - shares / 2) * count)
-    heavy = shares >= 1 / count
-    return np.cumsum(np.r_[False, (np.diff(steps) > 0) | heavy[1:] | heavy[:-1]])
-
-
 def distance(first: Array, second: Array) -> float:
     """Between two rows of counts."""
     totals = first.sum(), second.sum()
@@ -41,13 +34,13 @@ def distance(first: Array, second: Array) -> float:
         return 0.0
     square = 0.5 * np.sum((np.sqrt(first / totals[0]) - np.sqrt(second / totals[1])) ** 2)
     shares = (first + second) / sum(totals)
-    # A cell adds 1/8n to the square on average, or half its share if it expects under a row.
+    # An entry adds 1/8n to the square on average, or half its share if it expects under a row.
     noise = sum(np.minimum(shares / 2, (1 - shares) / (8 * total)).sum() for total in totals)
     return math.sqrt(max(square - noise, 0))
 
 
 def p_value(first: Array, second: Array) -> float:
-    """Pearson's test over the common cells, and a bound for each rare one, combined."""
+    """Pearson's test over the common entries, and a bound for each rare one, combined."""
     totals, both = np.array([first.sum(), second.sum()]), first + second
     if not totals.min():
         return 1.0
@@ -59,14 +52,14 @@ def p_value(first: Array, second: Array) -> float:
     statistic = np.sum((table - expected)[:, common] ** 2 / expected[:, common])
     freedom = common.sum() - (not table[:, ~common].any())
     overall = float(chi_square_tail(statistic, freedom))
-    # Bonferroni's correction, with 4/5 of the level for Pearson's test and 1/5 for the cells.
+    # Bonferroni's correction, with 4/5 of the level for Pearson's test and 1/5 for the entries.
     return min(
-        1.0, 1.25 * overall, 5 * float(cell_p_values(first, second).min()) * (both > 0).sum()
+        1.0, 1.25 * overall, 5 * float(entry_p_values(first, second).min()) * (both > 0).sum()
     )
 
 
-def cell_p_values(first: Array, second: Array) -> Array:
-    """For each cell, Chernoff's bound on the chance of a split between the samples this uneven."""
+def entry_p_values(first: Array, second: Array) -> Array:
+    """For each entry, Chernoff's bound on the chance of a split between the samples this uneven."""
     table = np.array([first, second])
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / (table.sum() or 1)
     surprise = np.sum(table * np.log(or_one(table) / or_one(expected)), axis=0)
@@ -103,14 +96,14 @@ def dependence(first: Array, second: Array) -> tuple[Array, Array]:
     statistic = np.sum(
         used * ((observed - expected) ** 2 / or_one(expected)).sum(axis=0), axis=(1, 2)
     )
-    # Each margin takes a degree of freedom, to the extent that its rows lie in the cells used.
+    # Each margin takes a degree of freedom, to the extent that its rows lie in the entries used.
     inside = used * expected.min(axis=0)
     margins = sum(
         (inside.sum(axis=k) / or_one(expected.min(axis=0).sum(axis=k))).sum(axis=1) for k in (1, 2)
     )
     freedom = np.where(used.any(axis=(1, 2)), np.maximum(used.sum(axis=(1, 2)) - margins + 1, 1), 0)
     apart = np.sqrt(0.5 * np.sum((np.sqrt(observed) - np.sqrt(expected)) ** 2, axis=(2, 3)) / sizes)
-    cells = np.minimum(4 * expected.min(axis=0), 1).sum(axis=(1, 2)) - margins + 1
-    noise = np.maximum(cells, 0) * (1 / sizes).sum(axis=0) / 8
+    entries = np.minimum(4 * expected.min(axis=0), 1).sum(axis=(1, 2)) - margins + 1
+    noise = np.maximum(entries, 0) * (1 / sizes).sum(axis=0) / 8
     distances = np.sqrt(np.maximum(apart.sum(axis=0) ** 2 - noise, 0))
     return distances, chi_square_tail(statistic, freedom)

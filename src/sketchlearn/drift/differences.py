@@ -13,6 +13,7 @@ from sketchlearn.drift import counts, noisy
 from sketchlearn.drift.clusters import TESTS, ClusterChange, cluster_tests
 from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.bins import equal_runs
 
 ChangeKind: TypeAlias = Literal[
     "schema",
@@ -27,7 +28,7 @@ ChangeKind: TypeAlias = Literal[
 ]
 
 MOST_RUNS, ROWS_PER_RUN = 40, 15  # of a histogram, by the rows of the smaller sketch
-MOST_PAIR_BINS, ROWS_PER_CELL = 12, 10  # likewise, of each column in a pair table
+MOST_PAIR_BINS, ROWS_PER_ENTRY = 12, 10  # likewise, of each column in a pair table
 BEYOND_DOUBT = 1e-4  # a p-value that passes whatever the correction
 
 
@@ -48,13 +49,16 @@ class Difference:
 def differences(first: Sketch, second: Sketch) -> list[Difference]:
     """Of each column's missing share and values, the groups, each pair, and the clusters."""
     found = list(_groups(first, second))
-    if noisy.are_comparable(first, second):
-        return found + list(_noisy(first, second))
-    for name, before in first.profile.columns.items():
-        if after := second.profile.columns.get(name):
-            found += [] if first.privacy or second.privacy else [_missing(before, after)]
-            found.append(_values(first, second, before, after))
-    return [*found, *_dependences(first, second), *_clusters(first, second)]
+    shared = [name for name in first.profile.columns if name in second.profile.columns]
+    if not (first.count_noise or second.count_noise):
+        for name in shared:
+            before, after = first.profile[name], second.profile[name]
+            found += [_missing(before, after), _values(first, before, after)]
+        return [*found, *_dependences(first, second), *_clusters(first, second)]
+    tabulated = first.profile.has_histograms and second.profile.has_histograms
+    if tabulated and first.plan.domains == second.plan.domains:
+        return found + list(_noisy(first, second, shared))
+    return found + [_values(first, first.profile[name], second.profile[name]) for name in shared]
 
 
 def _clusters(first: Sketch, second: Sketch) -> Iterator[Difference]:
@@ -65,13 +69,12 @@ def _clusters(first: Sketch, second: Sketch) -> Iterator[Difference]:
         yield Difference("clusters", columns, best.size, p_value, best.changes)
 
 
-def _noisy(first: Sketch, second: Sketch) -> Iterator[Difference]:
-    for name in first.plan.schema.names:
-        if name in first.profile.columns and name in second.profile.columns:
-            missing, values = noisy.column_tests(first, second, name)
-            is_category = first.plan.schema[name].kind == "category"
-            yield Difference("missing", (name,), *missing)
-            yield Difference("levels" if is_category else "distribution", (name,), *values)
+def _noisy(first: Sketch, second: Sketch, names: list[str]) -> Iterator[Difference]:
+    for name in names:
+        missing, values = noisy.column_tests(first, second, name)
+        is_category = first.plan.schema[name].kind == "category"
+        yield Difference("missing", (name,), *missing)
+        yield Difference("levels" if is_category else "distribution", (name,), *values)
     for pair, size, p_value in noisy.pair_tests(first, second):
         yield Difference("dependence", pair, size, p_value)
 
@@ -106,9 +109,7 @@ def _groups(first: Sketch, second: Sketch) -> Iterator[Difference]:
         yield _of_counts("groups", first.by, a, b)
 
 
-def _values(
-    first: Sketch, second: Sketch, before: ColumnProfile, after: ColumnProfile
-) -> Difference:
+def _values(first: Sketch, before: ColumnProfile, after: ColumnProfile) -> Difference:
     if isinstance(before, CategoryProfile) and isinstance(after, CategoryProfile):
         _, a, b = by_level(before.levels, after.levels)
         if not len(a):
@@ -117,15 +118,15 @@ def _values(
     assert isinstance(before, ContinuousProfile) and isinstance(after, ContinuousProfile)
     if not min(before.present, after.present) > 0:
         return Difference("distribution", (before.name,), 0.0, 1.0)
-    if before.histogram is None or after.histogram is None or first.privacy or second.privacy:
-        return _by_moments(first, second, before, after)
+    if before.histogram is None or after.histogram is None:
+        return _by_moments(before, after)
     a, b = _aligned(first, before, after)
     a, b = a * _per_weight(before), b * _per_weight(after)
     count = int(np.clip(min(a.sum(), b.sum()) / ROWS_PER_RUN, 2, MOST_RUNS))
     # Going by both samples' shares alike, a small one's new values are not lost among the other's.
-    runs = counts.runs((a / a.sum() + b / b.sum()) / 2, count)
+    runs = equal_runs((a / a.sum() + b / b.sum()) / 2, count)
     # For the test, the runs may depend only on the pooled rows.
-    pooled_runs = counts.runs((a + b) / (a + b).sum(), count)
+    pooled_runs = equal_runs((a + b) / (a + b).sum(), count)
     p_values = (
         counts.p_value(np.bincount(pooled_runs, a), np.bincount(pooled_runs, b)),
         counts.ordered_p_value(a, b),
@@ -145,7 +146,7 @@ def _aligned(
     if any((histogram.lows < histogram.highs).any() for histogram in histograms):
         schema, grid = sketch.plan.schema, sketch.plan.grid
         assert grid is not None
-        edges = grid.edges[grid.span((schema.numbers + schema.dates).index(before.name))]
+        edges = grid.edges[grid.span((schema.continuous).index(before.name))]
         keys = [np.searchsorted(edges, lows, "right") for lows in keys]
     shared = np.union1d(*keys)
     a, b = (
@@ -179,9 +180,7 @@ def _tail_distance(a: Array, b: Array) -> float:
     return math.sqrt(1 - math.sqrt(max(1 - max(shares), 0)))
 
 
-def _by_moments(
-    first: Sketch, second: Sketch, before: ContinuousProfile, after: ContinuousProfile
-) -> Difference:
+def _by_moments(before: ContinuousProfile, after: ContinuousProfile) -> Difference:
     """Without histograms, test the mean and the variance, and size them as a Gaussian's."""
     columns = before, after
     rows = [column.present * _per_weight(column) for column in columns]
@@ -193,8 +192,8 @@ def _by_moments(
         return Difference("distribution", (before.name,), 0.0, 1.0)
     squares = before.deviation**2 + after.deviation**2
     overlap = math.exp(-(shift**2) / (4 * squares)) if squares else 0.0
-    if first.privacy or second.privacy:  # means only, with the heavier tail of Laplace noise
-        noise = sum(column.errors.mean**2 for column in columns if column.errors)
+    noise = sum(column.errors.mean**2 for column in columns if column.errors)
+    if noise:  # means only, with the heavier tail of Laplace noise
         z = shift / math.sqrt(scale * variance + noise)
         p_value = max(counts.normal_tail(z), math.exp(-math.sqrt(2) * z))
     else:  # the ranges bound the fourth moment, and with it the noise in a variance
@@ -211,12 +210,12 @@ def coarse_tables(first: Sketch, second: Sketch) -> tuple[list[tuple[str, str]],
     pairs = first.profile.pairs, second.profile.pairs
     assert pairs[0] is not None and pairs[1] is not None
     rows = min(sketch.count.effective_rows for sketch in (first, second))
-    count = int(np.clip(math.sqrt(rows / ROWS_PER_CELL), 2, MOST_PAIR_BINS))
+    count = int(np.clip(math.sqrt(rows / ROWS_PER_ENTRY), 2, MOST_PAIR_BINS))
     names, joined = pairs[0].binning.columns, []
     for name in names:
         shares = pairs[0].margin(name) + pairs[1].margin(name)
         present = shares[:-1] / (shares[:-1].sum() or 1)
-        if name in pairs[0].binning.levels:
+        if pairs[0].binning[name].is_category:
             bins = np.minimum(np.argsort(np.argsort(-present, kind="stable")), count - 1)
         else:
             steps = np.floor((np.cumsum(present) - present / 2) * count).clip(0, count - 1)
@@ -239,7 +238,7 @@ def coarse_tables(first: Sketch, second: Sketch) -> tuple[list[tuple[str, str]],
 
 
 def _dependences(first: Sketch, second: Sketch) -> Iterator[Difference]:
-    pairs = None if first.privacy or second.privacy else first.profile.pairs
+    pairs = first.profile.pairs
     if pairs is None or second.profile.pairs is None or len(pairs.binning.columns) < 2:
         return
     names, a, b = coarse_tables(first, second)

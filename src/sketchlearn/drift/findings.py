@@ -127,7 +127,7 @@ def _levels(
     levels, a, b = by_level(first, second)
     before, after = a / a.sum(), b / b.sum()
     # Each level's part in the distance, and those that noise could explain after all the others.
-    parts = (np.sqrt(before) - np.sqrt(after)) ** 2 * (1e-9 + (counts.cell_p_values(a, b) < 0.01))
+    parts = (np.sqrt(before) - np.sqrt(after)) ** 2 * (1e-9 + (counts.entry_p_values(a, b) < 0.01))
     shown = [k for k in np.argsort(-parts)[:SHOWN].tolist() if parts[k] >= 0.1 * parts.max()]
 
     def words(k: int) -> str:

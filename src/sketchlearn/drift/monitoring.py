@@ -274,7 +274,7 @@ def _time_columns(series: Sequence[Sketch]) -> set[str]:
     """The dates and counters that advance with the periods, and did so again in the last."""
     filled, found = [sketch for sketch in series if sketch.n_rows], set()
     schema = filled[-1].plan.schema
-    for name in schema.numbers + schema.dates:
+    for name in schema.continuous:
         columns = [c for s in filled if isinstance(c := s.profile.columns[name], ContinuousProfile)]
         means = np.array([column.mean for column in columns])
         steps = np.diff(means)

@@ -169,7 +169,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
 
     def _cell_choice(self) -> CellChoice:
         schema, most = self._features.schema, check_counts(self.n_clusters, "n_clusters")[-1]
-        if self.decoder != "density" or schema.names != schema.numbers:
+        if self.decoder != "density" or not schema.is_numeric:
             return NO_CELLS
         return CellChoice(clusters=most, standardize=bool(self.standardize))
 

@@ -12,7 +12,7 @@ from sketchlearn.base.arrays import Array, Seed
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.models.pca import PCAModel, fit_pca
-from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
+from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):
@@ -42,7 +42,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):
     array([[0.6, 0.8]])
     """
 
-    size = MOMENTS_ONLY
+    size = UNUSED_SIZE
 
     def __init__(
         self,

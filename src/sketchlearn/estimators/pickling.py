@@ -16,7 +16,7 @@ from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.execution.driver import Task, summarise
 from sketchlearn.sketching.plain import PlainSketch
-from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY, calibrate
+from sketchlearn.sketching.planning.calibration import UNUSED_SIZE, calibrate
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.tables.batch import Batch
@@ -73,7 +73,7 @@ def without_rows(subset: Subset) -> PlainSketch | None:
     rng = np.random.default_rng(0)
     scores = rng.uniform(-1, 1, (STAND_INS, len(names))) * np.sqrt(3)
     rows = Batch.of_numbers(moments.mean + np.sqrt(moments.variance) * scores)
-    plan = calibrate(Schema.of_numbers(names), rows, MOMENTS_ONLY, rng, profiled=False)
+    plan = calibrate(Schema.of_numbers(names), rows, UNUSED_SIZE, rng, profiled=False)
     geometry = summarise(Task(plan, None), [rows], 1).summaries[""]["geometry"]
     part = replace(geometry.parts[0], moments=_blurred(moments))
     summaries = Summaries({"rows": moments.count, "geometry": replace(geometry, parts=(part,))})

@@ -22,7 +22,7 @@ from sketchlearn.models.pca import fit_pca
 from sketchlearn.models.projection import ProjectionModel, dimension_for
 from sketchlearn.models.verdict import Verdict
 from sketchlearn.reduction.projections import RandomMap
-from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
+from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.names import default_names
 from sketchlearn.tables.schema import Schema
@@ -93,7 +93,7 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Rowles
         if self.method != "pca":
             return self._draw(X.shape[0]) if first else self
         if first:
-            return self._learn(sketch(X, size=MOMENTS_ONLY, n_jobs=self.n_jobs, progress=False))
+            return self._learn(sketch(X, size=UNUSED_SIZE, n_jobs=self.n_jobs, progress=False))
         earlier = self._sketch
         if earlier and (earlier.by or len(earlier.plan.schema) > len(earlier.columns)):
             earlier = without_rows(Subset.of(earlier)) or earlier  # X has only the numbers

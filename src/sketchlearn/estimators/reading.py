@@ -82,7 +82,7 @@ class Features:
         if is_stream(X):
             return join([self.batch(estimator, block) for block, *_ in blocks_with(X)])
         frame, schema = self.by_name(X), self.schema
-        if schema.names != schema.numbers or (frame is not None and not _all_numbers(frame)):
+        if not schema.is_numeric or (frame is not None and not _all_numbers(frame)):
             return self._typed_batch(frame)
         if frame is not None:
             rows = check_array(frame, estimator=estimator, **_NUMBERS)

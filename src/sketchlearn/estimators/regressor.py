@@ -17,7 +17,7 @@ from sketchlearn.estimators.reading import finite_or_missing
 from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.model import Model
 from sketchlearn.models.prediction.regression import check_kind, fit_regression
-from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY
+from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Column, Schema
@@ -119,7 +119,7 @@ class Regressor(RegressorMixin, SketchEstimator):
 
     def _sketch_size(self) -> int | None:
         # The additive kind uses no features either, but the least size comes without pair tables.
-        return self.size or {"linear": MOMENTS_ONLY, "additive": 2 * MOMENTS_ONLY}.get(self.kind)
+        return self.size or {"linear": UNUSED_SIZE, "additive": 2 * UNUSED_SIZE}.get(self.kind)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -30,7 +30,7 @@ class SmoothRows:
     ) -> "SmoothRows | None":
         """There is none if a density would show rows, or would not do them justice."""
         width = len(subset.schema)
-        if width > WIDEST or subset.schema.names != subset.schema.numbers:
+        if width > WIDEST or not subset.schema.is_numeric:
             return None
         groups: dict[str | None, Subset] = {None: subset}
         if grouped:

@@ -11,16 +11,14 @@ from sketchlearn.execution.driver import Tally, Task, summarise
 from sketchlearn.features.cuda_kernel import BLOCKS, THREADS
 from sketchlearn.sketching.ledger import group_salt
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.summaries import cuda_loops as cuda_rows
+from sketchlearn.summaries import cuda_loops
 from sketchlearn.summaries.fourier import Geometry, Part
-from sketchlearn.summaries.histograms import Histograms
 from sketchlearn.summaries.moments import Moments
-from sketchlearn.summaries.pairs import Pairs
-from sketchlearn.summaries.protocol import Summaries, Summary
+from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.summaries.row_count import RowCount
-from sketchlearn.summaries.rules import Breaks
 from sketchlearn.tables.batch import Batch
 
+RESIDENT_WIDTH = 64  # wider arrays pass through the host, which has faster moments
 VALUES = 1 << 25  # at a time, which bounds the device memory used
 
 
@@ -32,7 +30,7 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
     encoding = cuda.to_device(np.array([encoder.centre, encoder.scale, kernel.host.phase_rates]))
     bounds = cuda.to_device(np.array([min(encoder.inner_radius, 1e50), kernel.limit]))
     salt, stream = np.float64(1).view(np.uint64) ^ np.uint64(group_salt("")), cuda.stream()
-    tally = Tally()
+    tally, others = Tally(), _others(plan)
     for start in range(0, total, VALUES // width):
         rows = array[start : start + VALUES // width]
         columns = cuda.device_array((width, len(rows)), np.float32)
@@ -41,14 +39,14 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
         if grid and grid.by_value.any():
             by_value = grid.is_range & np.repeat(grid.by_value, np.diff(grid.starts))
             search = map(cuda.to_device, (grid.edges, grid.starts, by_value))
-            cuda_rows.flag_without_strays[BLOCKS, THREADS](rows, *search, inner)
-        cuda_rows.survey[BLOCKS, THREADS](rows, encoding, bounds, salt, columns, inner, mark)
+            cuda_loops.flag_without_strays[BLOCKS, THREADS](rows, *search, inner)
+        cuda_loops.survey[BLOCKS, THREADS](rows, encoding, bounds, salt, columns, inner, mark)
         flags = inner.copy_to_host() > 0
         if count := int(flags.sum()):
             sums = kernel.launch(columns, inner, stream)
             moments = _moments(rows, inner, count, _fetch(rows, np.array([flags.argmax()]))[0])
             geometry = Geometry((Part(0, moments, kernel.collect(sums, stream)),), bounded=True)
-            made = _counts(plan, rows, inner)
+            made = {name: own.summarise_on_device(rows, inner) for name, own in others.items()}
             made["rows"], made["geometry"] = moments.count, geometry
             tally += Tally(
                 {"": Summaries(made)}, {("", source): int(mark.copy_to_host()[0])}, count
@@ -60,31 +58,24 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
     return tally
 
 
-def _counts(plan: Plan, rows: Any, inner: Any) -> dict[str, Summary]:
-    """The histograms, pair tables and broken rules of the flagged rows."""
+def _others(plan: Plan) -> dict[str, Any]:
+    """The summarisers beside the two whose sums the driver takes itself."""
+    return {
+        name: own for name, own in plan.summarisers().items() if name not in ("rows", "geometry")
+    }
 
-    def counted(kernel: Any, first: Array, second: Array, length: int) -> Array:
-        counts = cuda.to_device(np.zeros(length))
-        kernel[BLOCKS, THREADS](rows, inner, cuda.to_device(first), cuda.to_device(second), counts)
-        return counts.copy_to_host()
 
-    made: dict[str, Summary] = {}
-    if grid := plan.grid:
-        counts = counted(cuda_rows.count_buckets, grid.edges, grid.starts, len(grid.edges))
-        made["histograms"] = Histograms(grid, counts, grid.by_value, {})
-    if binning := plan.binning:
-        edges = np.concatenate([np.r_[-np.inf, binning.edges[n], np.inf] for n in binning.columns])
-        starts = np.cumsum([0, *binning.sizes])
-        made["pairs"] = Pairs(binning, counted(cuda_rows.count_pairs, edges, starts, binning.cells))
-    if rules := plan.rules:
-        length = len(rules.steps) + len(rules.orders)
-        made["breaks"] = Breaks(counted(cuda_rows.count_breaks, rules.steps, rules.orders, length))
-    return made
+def can_stay_on_device(plan: Plan) -> bool:
+    """Whether every summary can be taken there. If not, the rows pass through the host."""
+    narrow = plan.encoder and plan.encoder.basis is None and len(plan.schema) <= RESIDENT_WIDTH
+    return bool(narrow) and all(
+        hasattr(own, "summarise_on_device") for own in _others(plan).values()
+    )
 
 
 def _fetch(rows: Any, chosen: Array) -> Array:
     out = cuda.device_array((rows.shape[1], len(chosen)), np.float64)
-    cuda_rows.gather[BLOCKS, THREADS](rows, cuda.to_device(chosen), out)
+    cuda_loops.gather[BLOCKS, THREADS](rows, cuda.to_device(chosen), out)
     return out.copy_to_host().T
 
 
@@ -93,7 +84,7 @@ def _moments(rows: Any, inner: Any, count: int, anchor: Array) -> Moments:
     width = len(anchor)
     products = cuda.device_array((BLOCKS, width, width), np.float64)
     vectors = cuda.device_array((4, BLOCKS, width), np.float64)
-    cuda_rows.add_moments[BLOCKS, THREADS](
+    cuda_loops.add_moments[BLOCKS, THREADS](
         rows, inner, cuda.to_device(anchor.copy()), products, vectors
     )
     sums, lows, highs, fractions = vectors.copy_to_host()

@@ -10,7 +10,7 @@ from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
-from sketchlearn.sketching.planning.calibration import MOMENTS_ONLY, calibrate, suits
+from sketchlearn.sketching.planning.calibration import UNUSED_SIZE, calibrate, suits
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.batch import Batch, batch_rows, join
@@ -83,7 +83,7 @@ class GrowingSketch:
         with serial_blas():
             if isinstance(last, PlainSketch) and self._can_extend(last, sample):
                 return [*self.closed[:-1], last.merge(self._sketched(last.plan, batches))]
-            profiled = self.size != MOMENTS_ONLY or self.schema.names != self.schema.numbers
+            profiled = self.size != UNUSED_SIZE or not self.schema.is_numeric
             rng = np.random.default_rng(self.seed)
             plan = calibrate(self.schema, sample, self.size, rng, profiled, cells=self.cells)
             return [*self.closed, self._sketched(plan, batches)]

@@ -7,8 +7,9 @@ from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike
 from sketchlearn.privacy.release import Release
 from sketchlearn.privacy.sketch import PrivateSketch
-from sketchlearn.sketching.file import VERSION, restore_plain
+from sketchlearn.sketching.file import VERSION
 from sketchlearn.sketching.migration import from_version_1
+from sketchlearn.sketching.plain import restore_plain
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.sketch import Sketch
 

@@ -230,7 +230,7 @@ def _known_plan(
         )
     if first.privacy and first.plan.domains:  # its own bins came from its noisy counts
         grid, binning = even_bins(first.plan.schema, first.plan.domains)
-        return replace(first.plan, grid=grid, binning=binning)
+        return first.plan.with_parts(grid=grid, binning=binning)
     return first.plan
 
 
@@ -241,7 +241,7 @@ def _with_cells(plan: Plan, cells: int | None) -> Plan:
         raise InputError(
             f"the plan has {found:,} cells, not {cells:,}; leave out --cells or --like"
         )
-    return replace(plan, anchors={}) if cells == 0 else plan
+    return plan.with_anchors({}) if cells == 0 else plan
 
 
 def _check_choice(choice: Choice, schema: Schema) -> None:

@@ -32,20 +32,20 @@ class Inputs:
 
     @property
     def width(self) -> int:
-        continuous = self.schema.numbers + self.schema.dates
+        continuous = self.schema.continuous
         return len(continuous + self.flagged) + sum(map(len, self.levels.values()))
 
     def spans(self) -> dict[str, slice]:
         """Each column's stretch of the vector."""
         spans, start = {}, 0
-        for name in self.schema.numbers + self.schema.dates + self.schema.categories:
+        for name in self.schema.by_kind:
             spans[name] = slice(start, start := start + len(self.levels.get(name, [name])))
         return spans
 
     def vectors(self, batch: Batch) -> Array:
         """One for each row. It has NaN if the row cannot be scored."""
         values = np.c_[batch.numbers, batch.dates] if self.schema.dates else batch.numbers
-        continuous = self.schema.numbers + self.schema.dates
+        continuous = self.schema.continuous
         flags = [np.isnan(values[:, [continuous.index(name)]]) for name in self.flagged]
         if self.means is not None and (missing := np.isnan(values)).any():
             values = np.where(missing, self.means, values)
@@ -75,8 +75,8 @@ class Inputs:
         names([column.name for column in schema])
         means, levels = fields.get("column_means"), fields.get("levels", {})
         if means is not None:
-            means = shaped(means, len(schema.numbers + schema.dates), kinds="if").astype(float)
+            means = shaped(means, len(schema.continuous), kinds="if").astype(float)
         require(set(levels) == set(schema.categories))
         flagged = tuple(fields.get("flagged", ()))
-        require(set(flagged) <= set(schema.numbers + schema.dates))
+        require(set(flagged) <= set(schema.continuous))
         return cls(schema, means, levels, flagged)

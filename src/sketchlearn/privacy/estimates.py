@@ -7,16 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.privacy.binning import bin_of_bucket, bucket_runs, choose_binning
-from sketchlearn.privacy.histograms import Estimate, NoisyHistogram
-from sketchlearn.privacy.pairs import DenoisedPairs, NoisyPairs
+from sketchlearn.privacy.histograms import Estimate, estimate
+from sketchlearn.privacy.pairs import DenoisedPairs, measured_margin
 from sketchlearn.privacy.release import NoisyTables, Release
 from sketchlearn.sketching.domains import Domains
+from sketchlearn.sketching.pair_counts import PairCounts
+from sketchlearn.sketching.planning.noisy_bins import bucket_runs, choose_binning
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.pairs import Binning, Pairs
 from sketchlearn.summaries.protocol import total
 from sketchlearn.tables.schema import Schema
 
-REFERENCE_CELLS = 25  # of the table by which the noise in all the pair tables is stated
+REFERENCE_ENTRIES = 25  # of the table by which the noise in all the pair tables is stated
 # Of the count of a bin in its histogram, so that noisy pair tables cannot empty it.
 LEAST_KEPT = 0.05
 
@@ -30,14 +32,13 @@ class Estimates:
     release: Release
 
     @cached_property
-    def histograms(self) -> dict[str, NoisyHistogram]:
+    def histograms(self) -> dict[str, Counts]:
         """Runs share their buckets, so their histograms add."""
         return self._histograms(self.release.tables)
 
-    def _histograms(self, runs: Sequence[NoisyTables]) -> dict[str, NoisyHistogram]:
+    def _histograms(self, runs: Sequence[NoisyTables]) -> dict[str, Counts]:
         return {
-            name: NoisyHistogram(
-                self.domains[name],
+            name: Counts.of(
                 sum((run.histograms[name][0] for run in runs), np.zeros(self.domains[name].size)),
                 sum(run.variances[name] for run in runs),
                 any(run.laplace for run in runs),
@@ -56,10 +57,10 @@ class Estimates:
 
     @cached_property
     def _rough(self) -> dict[str, Estimate]:
-        return {name: own.estimate(*self.rows) for name, own in self.histograms.items()}
+        return {n: estimate(own, self.domains[n], *self.rows) for n, own in self.histograms.items()}
 
     @cached_property
-    def noisy_pairs(self) -> NoisyPairs | None:
+    def noisy_pairs(self) -> PairCounts | None:
         """The runs' tables, added up in one set of bins."""
         runs = self.release.tables
         if not self.release.is_tabulated or not all(run.binning for run in runs):
@@ -75,7 +76,9 @@ class Estimates:
         moved = []
         for run, own in zip(runs, tables, strict=True):
             histograms, rows = self._histograms([run]), _total_of(run)
-            buckets = {name: histograms[name].estimate(*rows).counts for name in binning.columns}
+            buckets = {
+                n: estimate(histograms[n], self.domains[n], *rows).counts for n in binning.columns
+            }
             moved.append(own.rebinned(binning, self.domains, buckets))
         return total(moved)
 
@@ -87,12 +90,8 @@ class Estimates:
     @cached_property
     def bins(self) -> dict[str, Array]:
         """For each paired column, the bin of each bucket."""
-        binning = self.noisy_pairs.binning if self.noisy_pairs else None
-        return (
-            {n: bin_of_bucket(binning, n, self.domains[n]) for n in binning.columns}
-            if binning
-            else {}
-        )
+        bins = self.noisy_pairs.binning.bins if self.noisy_pairs else {}
+        return {n: bins[n](self.domains[n].examples) for n in self.schema.by_kind if n in bins}
 
     @cached_property
     def estimates(self) -> Mapping[str, Estimate]:
@@ -104,8 +103,10 @@ class Estimates:
         used = {name: own > 0 for name, own in margins.items()}
         for name, bins in self.bins.items():
             rough, margin, rows = found[name], margins[name], max(self.rows[0], 1.0)
-            own = 1 / (self.histograms[name].variance * or_one(np.bincount(bins, rough.counts > 0)))
-            precision, weighted = pairs.margin(name, used)
+            own = 1 / (
+                self.histograms[name].deviation ** 2 * or_one(np.bincount(bins, rough.counts > 0))
+            )
+            precision, weighted = measured_margin(pairs, name, used)
             blend = np.maximum((own * margin + weighted) / (own + precision), LEAST_KEPT * margin)
             counts = rough.counts * (blend / or_one(margin))[bins]
             found[name] = Estimate(counts * rows / counts.sum(), rough.draws)
@@ -122,21 +123,21 @@ class Estimates:
     def pair_noise(self) -> float:
         """The total variation that the noise would add to a small pair table."""
         deviation = sum(run.pair_variance for run in self.release.tables) ** 0.5
-        return min(REFERENCE_CELLS * deviation / np.sqrt(2 * np.pi) / max(self.rows[0], 1.0), 1.0)
+        return min(REFERENCE_ENTRIES * deviation / np.sqrt(2 * np.pi) / max(self.rows[0], 1.0), 1.0)
 
 
-def _noisy_pairs(run: NoisyTables) -> NoisyPairs:
+def _noisy_pairs(run: NoisyTables) -> PairCounts:
     assert run.binning is not None
     counts = np.r_[np.zeros(run.binning.sizes.sum()), run.pairs[0]]
-    return NoisyPairs.of(Pairs(run.binning, counts), run.pair_variance)
+    return PairCounts.of(Pairs(run.binning, counts), run.pair_variance, run.laplace)
 
 
 def _total_of(run: NoisyTables) -> tuple[float, float]:
     totals = [(own.sum(), own.size * run.variances[name]) for name, own in run.histograms.items()]
     if run.binning and run.pairs.size:
         starts = np.array(list(run.binning.starts.values())) - run.binning.sizes.sum()
-        cells = np.diff(starts, append=run.pairs.size)
-        totals += zip(np.add.reduceat(run.pairs[0], starts), cells * run.pair_variance, strict=True)
+        sizes = np.diff(starts, append=run.pairs.size)
+        totals += zip(np.add.reduceat(run.pairs[0], starts), sizes * run.pair_variance, strict=True)
     return _weighted(totals)
 
 

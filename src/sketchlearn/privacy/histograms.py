@@ -5,12 +5,12 @@ hidden Markov model along the buckets tells the empty stretches from the thinly 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.domains import Domain, Range
+from sketchlearn.summaries.counts import Counts
 
 # The model's states are a bucket's true count, in deviations of the noise. The last has no limit.
 STATES = np.array([0, 0.15, 0.4, 0.8, 1.4, 2.2, 3.2, 4.4, 6.0])
@@ -45,49 +45,41 @@ class Estimate:
     draws: Array
 
 
-@dataclass(frozen=True, eq=False)
-class NoisyHistogram:
-    domain: Domain
-    counts: Array
-    variance: float  # of the noise in one bucket
-    laplace: bool
+def clearly_missing(noisy: Counts) -> float:
+    """The missing cells of a histogram, if they stand clear of the noise."""
+    return float(noisy.values[-1] * _is_clear(noisy)[-1])
 
-    @property
-    def missing(self) -> float:
-        """The missing cells, if they stand clear of the noise."""
-        return float(self.counts[-1] * self._is_clear[-1])
 
-    @cached_property
-    def _is_clear(self) -> Array:
-        return self.counts > (CLEAR_LAPLACE if self.laplace else CLEAR) * self.variance**0.5
+def _is_clear(noisy: Counts) -> Array:
+    return noisy.values > (CLEAR_LAPLACE if noisy.laplace else CLEAR) * noisy.deviation
 
-    def estimate(self, rows: float, rows_variance: float) -> Estimate:
-        """Estimates that add up to `rows`, which is itself known only to within its variance."""
-        deviation, rng, rows = self.variance**0.5, np.random.default_rng(0), max(rows, 1.0)
-        noise = deviation * rng.standard_normal((DRAWS, len(self.counts)))
-        counts = np.where(self._is_clear, self.counts, 0.0)
-        draws = np.maximum(counts + noise, 0) * self._is_clear
-        if not isinstance(self.domain, Range):
-            present = max(rows - counts[-1], 1e-9 * rows)
-            counts[:-1] = _onto_simplex(self.counts[:-1], present)
-            draws[:, :-1] = np.maximum(counts + noise, 0)[:, :-1]
-        elif len(chain := np.flatnonzero(~self.domain.is_pile)):
-            means, filled, states = _posterior(self.counts[chain] / deviation, self.laplace, rng)
-            counts[chain] = deviation * means * filled
-            top = np.maximum(self.counts[chain] + noise[:, chain], 0)
-            draws[:, chain] = np.where(states == len(STATES) - 1, top, deviation * STATES[states])
-            # Rows that are known to exist, but show in no stretch, lie thinly in the others.
-            lacking = rows - counts.sum()
-            lacking_error = np.sqrt(rows_variance + self.variance * np.count_nonzero(counts))
-            if (
-                lacking > LACKING_DEVIATIONS * lacking_error or not counts.any()
-            ) and not filled.all():
-                thin = (means + 1e-9) * ~filled
-                counts[chain] += lacking * thin / thin.sum()
-        if not counts.any():
-            counts[:-1] = 1
-        draws = np.where(draws.any(axis=1, keepdims=True), draws, np.ones(len(counts)))
-        return Estimate(counts * rows / counts.sum(), draws * rows / draws.sum(axis=1)[:, None])
+
+def estimate(noisy: Counts, domain: Domain, rows: float, rows_variance: float) -> Estimate:
+    """Counts that add up to `rows`, which is itself known only to within its variance."""
+    clear = _is_clear(noisy)
+    deviation, rng, rows = noisy.deviation, np.random.default_rng(0), max(rows, 1.0)
+    noise = deviation * rng.standard_normal((DRAWS, len(noisy.values)))
+    counts = np.where(clear, noisy.values, 0.0)
+    draws = np.maximum(counts + noise, 0) * clear
+    if not isinstance(domain, Range):
+        present = max(rows - counts[-1], 1e-9 * rows)
+        counts[:-1] = _onto_simplex(noisy.values[:-1], present)
+        draws[:, :-1] = np.maximum(counts + noise, 0)[:, :-1]
+    elif len(chain := np.flatnonzero(~domain.is_pile)):
+        means, filled, states = _posterior(noisy.values[chain] / deviation, noisy.laplace, rng)
+        counts[chain] = deviation * means * filled
+        top = np.maximum(noisy.values[chain] + noise[:, chain], 0)
+        draws[:, chain] = np.where(states == len(STATES) - 1, top, deviation * STATES[states])
+        # Rows that are known to exist, but show in no stretch, lie thinly in the others.
+        lacking = rows - counts.sum()
+        lacking_error = np.sqrt(rows_variance + deviation**2 * np.count_nonzero(counts))
+        if (lacking > LACKING_DEVIATIONS * lacking_error or not counts.any()) and not filled.all():
+            thin = (means + 1e-9) * ~filled
+            counts[chain] += lacking * thin / thin.sum()
+    if not counts.any():
+        counts[:-1] = 1
+    draws = np.where(draws.any(axis=1, keepdims=True), draws, np.ones(len(counts)))
+    return Estimate(counts * rows / counts.sum(), draws * rows / draws.sum(axis=1)[:, None])
 
 
 def _onto_simplex(noisy: Array, total: float) -> Array:

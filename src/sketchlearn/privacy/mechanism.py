@@ -63,7 +63,7 @@ def queries(plan: Plan, pairs: int, delta: float) -> dict[str, Query]:
     rest, domains = 1 - sum(query.share for query in made.values()), plan.domains or {}
     wants = {n: LONG_HISTOGRAMS if d.size > LONG else SHORT_HISTOGRAMS for n, d in domains.items()}
     whole = len(wants) if pairs else sum(wants.values())
-    # A row adds 1 to one bucket of each histogram, and to one cell of each pair table.
+    # A row adds 1 to one bucket of each histogram, and to one entry of each pair table.
     made |= {f"histogram {name}": Query(rest * want / whole, 1, 1) for name, want in wants.items()}
     if pairs:
         made["pairs"] = Query(rest * (1 - sum(wants.values()) / whole), pairs, pairs)

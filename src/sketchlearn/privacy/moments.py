@@ -11,6 +11,7 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one, principal_axes
 from sketchlearn.privacy.estimates import Estimates
+from sketchlearn.privacy.histograms import clearly_missing
 from sketchlearn.privacy.release import lengths
 from sketchlearn.sketching.domains import Range
 from sketchlearn.sketching.profile import ContinuousProfile
@@ -51,10 +52,10 @@ def estimate_moments(
     by_count, second = counts.rows[1] / rows**2, symmetric(second / rows, len(first))
     # A missing cell added nothing to the sums. Rows in format 1 had no such cell.
     histograms = [counts.histograms[name] for name in encoder.columns]
-    missing = [own.missing for own in columns or histograms]
+    missing = [own.missing for own in columns] or list(map(clearly_missing, histograms))
     present = np.clip(1 - np.array(missing) / rows, 1 / rows, 1)
     by_present = (
-        by_count + np.array([own.variance for own in histograms]) / rows**2 * (present < 1)
+        by_count + np.array([own.deviation**2 for own in histograms]) / rows**2 * (present < 1)
     ) / present**2
 
     direct = np.clip(first / rows / present, -1, 1)
@@ -134,9 +135,9 @@ def _overlap(counts: Estimates, encoder: Encoder, present: Array) -> Array:
     """The share of the rows that have both of two columns."""
     absent, pairs = 1 - present, counts.noisy_pairs
     neither = np.outer(absent, absent)
-    if pairs and set(encoder.columns) <= set(pairs.spans):
-        last = [pairs.spans[name].stop - 1 for name in encoder.columns]
-        neither = pairs.counts[np.ix_(last, last)] / max(counts.rows[0], 1)
+    if pairs and set(encoder.columns) <= set(pairs.binning.spans):
+        last = [pairs.binning.spans[name].stop - 1 for name in encoder.columns]
+        neither = pairs.counts.values[np.ix_(last, last)] / max(counts.rows[0], 1)
     least = np.maximum(absent[:, None] + absent - 1, 0)
     neither = np.clip(neither, least, np.minimum.outer(absent, absent))
     np.fill_diagonal(neither, absent)
@@ -146,9 +147,9 @@ def _overlap(counts: Estimates, encoder: Encoder, present: Array) -> Array:
 def _from_pairs(counts: Estimates, encoder: Encoder, spread: Array) -> Measured | None:
     """The covariance of the bins' means. It misses whatever lies within the bins."""
     pairs, rows = counts.noisy_pairs, max(counts.rows[0], 1)
-    if pairs is None or not set(encoder.columns) <= set(pairs.spans):
+    if pairs is None or not set(encoder.columns) <= set(pairs.binning.spans):
         return None
-    scores, between = np.zeros((len(pairs.counts), len(spread))), np.zeros(len(spread))
+    scores, between = np.zeros((len(pairs.counts.values), len(spread))), np.zeros(len(spread))
     for k, name in enumerate(encoder.columns):
         domain = counts.domains[name]
         cells = counts.estimates[name].counts[:-1]
@@ -158,15 +159,15 @@ def _from_pairs(counts: Estimates, encoder: Encoder, spread: Array) -> Measured 
         middles -= cells @ middles / (cells.sum() or 1)
         margin = np.bincount(bins, cells)
         means = np.bincount(bins, cells * middles) / or_one(margin)
-        scores[pairs.spans[name], k][: len(means)] = means
+        scores[pairs.binning.spans[name], k][: len(means)] = means
         between[k] = margin @ means**2 / rows
     within = np.sqrt(np.maximum(spread**2 - between, 0))
-    found = scores.T @ pairs.counts @ scores / rows
+    found = scores.T @ pairs.counts.values @ scores / rows
     kept = np.sqrt(np.minimum(between / spread**2, 1))
     missed = np.abs(found) * (1 - np.outer(kept, kept)) + UNKNOWN_CORRELATION * np.outer(
         within, within
     )
-    return Measured(found, scores.T**2 @ pairs.variances @ scores**2 / rows**2 + missed**2)
+    return Measured(found, scores.T**2 @ pairs.counts.variance @ scores**2 / rows**2 + missed**2)
 
 
 def _nearest_correlation(matrix: Array, error: float) -> Array:

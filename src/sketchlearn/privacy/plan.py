@@ -13,14 +13,15 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.features.fourier_kernel import LEVELS, FourierKernel
 from sketchlearn.privacy import mechanism
-from sketchlearn.privacy.binning import bin_of_bucket, bucket_runs, choose_binning
 from sketchlearn.privacy.budget import Privacy, Spend
-from sketchlearn.privacy.histograms import NoisyHistogram
+from sketchlearn.privacy.histograms import estimate
 from sketchlearn.privacy.mechanism import Mechanism
 from sketchlearn.privacy.release import NoisyTables, Release, lengths
 from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.sketching.domains import Domains, buckets_of
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.planning.noisy_bins import bucket_runs, choose_binning
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.pairs import Binning
 from sketchlearn.summaries.protocol import Summaries
@@ -120,7 +121,9 @@ class PrivatePlan:
     @cached_property
     def released(self) -> Plan:
         """The plan of the private sketch."""
-        return Plan(self.public.schema, self.public.encoder, domains=self.public.domains)
+        return Plan(self.public.schema, domains=self.public.domains).with_parts(
+            encoder=self.public.encoder
+        )
 
     @cached_property
     def counter(self) -> TableCounter:
@@ -136,7 +139,7 @@ class PrivatePlan:
         self.released.check_groups(count, by)
 
     def summarisers(self, device: str = "cpu") -> dict[str, IntegerSummariser | TableCounter]:
-        return {"integers": IntegerSummariser(self.public.encoder), "cells": self.counter}
+        return {"integers": IntegerSummariser(self.public.encoder), "tables": self.counter}
 
     def release(self, summaries: Mapping[str, Summaries]) -> PrivateSketch:
         """Add the noise. Every public group is released, whether it had rows or not.
@@ -145,12 +148,12 @@ class PrivatePlan:
         """
         made = mechanism.mechanisms(self.queries, self.max_rows, self.epsilon, self.delta)
         sizes, count = lengths(self.public.encoder), len(self.groups)
-        sums, cells = (
+        sums, counts = (
             [
                 summaries[g][name] if g in summaries else np.zeros(size, np.int64)
                 for g in self.groups
             ]
-            for name, size in (("integers", sum(sizes)), ("cells", self.counter.size))
+            for name, size in (("integers", sum(sizes)), ("tables", self.counter.size))
         )
         noisy, variances = [], np.ones((count, len(sizes)))
         for k, block in enumerate(np.split(np.array(sums), np.cumsum(sizes)[:-1], axis=1)):
@@ -161,7 +164,7 @@ class PrivatePlan:
         spend = Spend(secrets.token_hex(16), self.epsilon, self.delta)
         privacy = Privacy(self.epsilon, self.delta, (spend,), self.unit, self.max_rows)
         counted = float(sum(noisy[0][:, 0])), float(variances[:, 0].sum())
-        tables = self._tables([self.counter.split(own) for own in cells], made, counted)
+        tables = self._tables([self.counter.split(own) for own in counts], made, counted)
         release = Release(privacy, self.groups, np.hstack(noisy), variances, (tables,))
         return PrivateSketch(self.released, self.by, release)
 
@@ -183,12 +186,12 @@ class PrivatePlan:
         if runs:
             variance = made["pairs"].variance if "pairs" in made else min(variances.values())
             pooled = {
-                n: NoisyHistogram(
-                    domains[n], histograms[n].sum(axis=0), count * variances[n], laplace
-                )
-                for n in runs
+                name: Counts.of(histograms[name].sum(axis=0), count * variances[name], laplace)
+                for name in runs
             }
-            rough = {name: own.estimate(*counted).counts / count for name, own in pooled.items()}
+            rough = {
+                n: estimate(own, domains[n], *counted).counts / count for n, own in pooled.items()
+            }
             binning = choose_binning(schema, domains, runs, rough, variance**0.5)
         if binning and "pairs" in made:
             binned = [np.concatenate(list(self._binned(own, binning))) for own in exact]
@@ -196,15 +199,15 @@ class PrivatePlan:
         return NoisyTables(self.groups, histograms, variances, binning, pairs, variance, laplace)
 
     def _binned(self, exact: Mapping[tuple[str, ...], Array], binning: Binning) -> Iterator[Array]:
-        """Each run goes to one bin, so a row still adds 1 to one cell of each table."""
+        """Each run goes to one bin, so a row still adds 1 to one entry of each table."""
         bins, sizes = {}, dict(zip(binning.columns, binning.sizes.tolist(), strict=True))
         for name, runs in self.counter.runs.items():
             bins[name] = np.empty(runs[-1] + 1, int)
-            bins[name][runs] = bin_of_bucket(binning, name, self.counter.domains[name])
+            bins[name][runs] = binning[name](self.counter.domains[name].examples)
         for a, b in itertools.combinations(binning.columns, 2):
             table = exact[a, b] if (a, b) in exact else exact[b, a].T
-            cells = (bins[a][:, None] * sizes[b] + bins[b]).ravel()
-            yield np.bincount(cells, table.ravel(), sizes[a] * sizes[b]).astype(np.int64)
+            entries = (bins[a][:, None] * sizes[b] + bins[b]).ravel()
+            yield np.bincount(entries, table.ravel(), sizes[a] * sizes[b]).astype(np.int64)
 
 
 def _measured(noise: Mechanism, exact: Array) -> Array:

@@ -25,7 +25,7 @@ SHARES = np.array(QUANTILES)
 def column_profile(counts: Estimates, name: str, count: RowCount) -> ColumnProfile:
     """From the column's buckets alone."""
     column, domain, estimate = counts.schema[name], counts.domains[name], counts.estimates[name]
-    missing, deviation = float(estimate.counts[-1]), counts.histograms[name].variance ** 0.5
+    missing, deviation = float(estimate.counts[-1]), counts.histograms[name].deviation
     errors = Errors(count=deviation)
     if isinstance(domain, LevelList):
         levels = zip(domain.levels, estimate.counts.tolist(), strict=False)

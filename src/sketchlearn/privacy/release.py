@@ -73,17 +73,17 @@ class NoisyTables:
         assert plan.domains is not None and set(variances) == set(plan.schema.names)
         ends = np.cumsum([plan.domains[name].size for name in variances])
         counts = np.split(shaped(arrays["histograms"], len(groups), ends[-1]), ends[:-1], axis=1)
-        binning, cells = None, 0
+        binning, entries = None, 0
         if fields["binning"] is not None:
-            binning = Binning.from_fields(plan.schema.select(variances), fields["binning"])
-            cells = binning.cells - binning.sizes.sum()
+            binning = Binning.from_file(plan.schema.select(variances), fields["binning"], {})
+            entries = binning.entries - binning.sizes.sum()
         require((shaped([*variances.values(), fields["pair_variance"]], None) > 0).all())
         return cls(
             groups,
             dict(zip(variances, counts, strict=True)),
             variances,
             binning,
-            shaped(arrays["pairs"], len(groups), cells),
+            shaped(arrays["pairs"], len(groups), entries),
             fields["pair_variance"],
             bool(fields["laplace"]),
         )

@@ -6,19 +6,23 @@ from functools import cached_property, reduce
 
 import numpy as np
 
+from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike
 from sketchlearn.privacy.budget import Privacy
 from sketchlearn.privacy.estimates import Estimates
+from sketchlearn.privacy.histograms import clearly_missing
 from sketchlearn.privacy.moments import NoisyMoments, estimate_moments
 from sketchlearn.privacy.profile import column_profile
 from sketchlearn.privacy.release import Release, lengths
 from sketchlearn.sketching.file import write_sketch
+from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plain import continuous_profile
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import ColumnProfile, ContinuousProfile, Errors, Profile
 from sketchlearn.sketching.reordering import places
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.row_count import RowCount
 
@@ -90,7 +94,7 @@ class PrivateSketch(Sketch):
         own = self._tabulated.get(name, summed)
         assert isinstance(own, ContinuousProfile)
         errors = replace(
-            own.errors or Errors(self.estimates.histograms[name].variance ** 0.5),
+            own.errors or Errors(self.estimates.histograms[name].deviation),
             mean=float(moments.mean_errors[index]),
             deviation=float(moments.deviation_errors[index]),
         )
@@ -98,10 +102,17 @@ class PrivateSketch(Sketch):
             return own
         return replace(own, mean=summed.mean, deviation=summed.deviation, errors=errors)
 
+    def bucket_counts(self, name: str) -> tuple[Counts, Array]:
+        return self.estimates.histograms[name], self.estimates.estimates[name].counts
+
+    @property
+    def pair_counts(self) -> PairCounts | None:
+        return self.estimates.noisy_pairs
+
     @property
     def mostly_missing(self) -> dict[str, float]:
         """The share of missing, unreadable and unlisted cells, in each column where it is large."""
-        shares = {n: h.missing / self.weight for n, h in self.estimates.histograms.items()}
+        shares = {n: clearly_missing(h) / self.weight for n, h in self.estimates.histograms.items()}
         return {name: min(share, 1.0) for name, share in shares.items() if share > SUSPECT_MISSING}
 
     def _group(self, name: str) -> "PrivateSketch":
@@ -136,7 +147,6 @@ class PrivateSketch(Sketch):
         return replace(self, release=replace(self.release, privacy=self.privacy.if_disjoint()))
 
     def jittered(self, amount: float, seed: int) -> "PrivateSketch":
-        """The pooled sketch with made-up noise added, at `amount` times the size of the real."""
         release = self.release.pooled(self.release.groups)
         deviations = np.repeat(np.sqrt(release.variances), lengths(self.encoder), axis=1)
         rng = np.random.default_rng(seed)

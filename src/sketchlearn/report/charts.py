@@ -6,7 +6,6 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.display import share, shortened
-from sketchlearn.drift.counts import runs
 from sketchlearn.report import binning
 from sketchlearn.report.markup import (
     BLUE,
@@ -19,6 +18,7 @@ from sketchlearn.report.markup import (
     text,
 )
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile, Profile
+from sketchlearn.summaries.bins import equal_runs
 from sketchlearn.summaries.histograms import Histogram
 
 WIDTH, HEIGHT = 240, 76  # of a chart, and of its tallest bar
@@ -163,7 +163,7 @@ def _joined(profiles: Sequence[Profile], name: str, weights: Array) -> tuple[Arr
     elif len(used) <= PAIR_BINS:
         groups = np.arange(len(used))
     else:
-        groups = runs(weights[used] / weights.sum(), PAIR_BINS - 1)
+        groups = equal_runs(weights[used] / weights.sum(), PAIR_BINS - 1)
     members = [used[groups == group] for group in np.unique(groups)]
     if isinstance(column, ContinuousProfile):
         columns = [c for p in profiles if isinstance(c := p[name], ContinuousProfile)]

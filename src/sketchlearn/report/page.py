@@ -94,9 +94,9 @@ def _changes(survey: Survey) -> list[str]:
 def _columns(survey: Survey) -> list[str]:
     sketch, parts = survey.sketch, []
     names = list(sketch.profile.columns)
-    if not all(map(_has_histograms, survey.sketches)):
+    if not all(sketch.profile.has_histograms for sketch in survey.sketches):
         words = (
-            "A sketch has no histograms if it is private, has given features, or began in format "
+            "A sketch has no histograms if it has given features, or began in format "
             "1. For such a sketch these are drawn from the decoded density, which smooths detail."
         )
         parts.append(paragraph(words, "note"))
@@ -113,11 +113,6 @@ def _columns(survey: Survey) -> list[str]:
         about = paragraph(counted(len(sketch.groups), "group"), "small")
         contents.append([heading(sketch.by), about, charts.share_bars(*groups)])
     return [*parts, cards(contents)]
-
-
-def _has_histograms(sketch: Sketch) -> bool:
-    columns = sketch.profile.columns.values()
-    return all(c.histogram is not None for c in columns if isinstance(c, ContinuousProfile))
 
 
 def _column(survey: Survey, name: str) -> list[str]:

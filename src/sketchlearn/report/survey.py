@@ -161,7 +161,7 @@ class Survey:
     def centre_columns(self) -> list[ContinuousProfile]:
         """The numbers and dates that each centre begins with."""
         schema = self.clusters.inputs.schema
-        columns = (self.sketch.profile[name] for name in schema.numbers + schema.dates)
+        columns = (self.sketch.profile[name] for name in schema.continuous)
         return [column for column in columns if isinstance(column, ContinuousProfile)]
 
     @cached_property

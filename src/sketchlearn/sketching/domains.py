@@ -79,6 +79,11 @@ class Range:
         found = np.searchsorted(self.lows, values, "right") - 1
         return np.where(np.isnan(values), len(self.lows), found)
 
+    @property
+    def examples(self) -> Array:
+        """One value from each bucket."""
+        return np.r_[self.lows, np.nan]
+
 
 @dataclass(frozen=True)
 class LevelList:
@@ -99,6 +104,11 @@ class LevelList:
         found = [known.get(level, known.get(level.strip(), unlisted)) for level in values.levels]
         return values.mapped(found, unlisted)
 
+    @property
+    def examples(self) -> Coded:
+        """One value from each bucket."""
+        return Coded.of([*self.levels, None])
+
 
 Domain: TypeAlias = Range | LevelList
 Domains: TypeAlias = Mapping[str, Domain]
@@ -106,9 +116,7 @@ Domains: TypeAlias = Mapping[str, Domain]
 
 def buckets_of(batch: Batch, schema: Schema, domains: Domains) -> dict[str, Array]:
     """The bucket of each value, by column."""
-    columns: list[Any] = [*batch.continuous, *batch.categories]
-    ordered = schema.numbers + schema.dates + schema.categories
-    return {name: domains[name].buckets(own) for name, own in zip(ordered, columns, strict=True)}
+    return {name: domains[name].buckets(own) for name, own in batch.columns(schema).items()}
 
 
 def domain_fields(domains: Domains) -> dict[str, Any]:

@@ -1,13 +1,18 @@
 """The plain sketch: exact sums, which add and subtract."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from sketchlearn.base.archive import Arrays, require, shaped, under
+from sketchlearn.base.arrays import Array
 from sketchlearn.base.files import PathLike
 from sketchlearn.sketching import ledger
+from sketchlearn.sketching.file import packed, unpacked, write_sketch
+from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import (
     CategoryProfile,
@@ -17,11 +22,13 @@ from sketchlearn.sketching.profile import (
 )
 from sketchlearn.sketching.reordering import reordered_summaries
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import Summaries, impossible, total
 from sketchlearn.summaries.row_count import RowCount
+from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import FREE_TEXT, Column
 
 MOST_NOTES = 100  # that a running total keeps; the latest win
@@ -112,6 +119,22 @@ class PlainSketch(Sketch):
         unbroken = rules.unbroken(breaks) if rules and breaks else None
         return Profile(in_order, self.pooled.get("pairs"), unbroken, self.pooled.get("dates"))
 
+    def bucket_counts(self, name: str) -> tuple[Counts, Array]:
+        column, domain = self.profile[name], (self.plan.domains or {})[name]
+        values: Any
+        if isinstance(column, CategoryProfile):
+            values, weights = Coded.of(column.levels), list(column.levels.values())
+        else:
+            histogram = self.profile.continuous(name).known_histogram()
+            values, weights = histogram.lows, histogram.counts.tolist()
+        buckets = np.r_[domain.buckets(values), domain.size - 1]
+        exact = np.bincount(buckets, [*weights, column.missing])
+        return Counts.of(exact), exact
+
+    @property
+    def pair_counts(self) -> PairCounts | None:
+        return PairCounts.of(self.profile.pairs) if self.profile.pairs else None
+
     def _continuous(self) -> Iterator[ColumnProfile]:
         schema, histograms, place = self.plan.schema, self.pooled.get("histograms"), 0
         for names in (schema.numbers, schema.dates):
@@ -184,9 +207,37 @@ class PlainSketch(Sketch):
         return PlainSketch(plan, self.by, kept, inputs, reading)
 
     def save(self, path: PathLike) -> None:
-        from sketchlearn.sketching.file import write_plain
+        groups = sorted(self.summaries)
+        lengths, arrays = packed([self.summaries[name].arrays() for name in groups])
+        arrays["fingerprints"] = np.array([mark for mark, _ in self.inputs], np.uint64)
+        arrays["multiplicities"] = np.array([times for _, times in self.inputs], np.float64)
+        header = {"groups": groups, "lengths": lengths, **asdict(self.reading)}
+        write_sketch(self, path, header, arrays)
 
-        write_plain(self, path)
+
+def restore_plain(plan: Plan, header: Any, arrays: Arrays) -> PlainSketch:
+    groups, summarisers = _texts(header["groups"]), plan.summarisers()
+    require(len(set(groups)) == len(groups) and bool(groups) == bool(header["lengths"]))
+    summaries = {
+        group: Summaries({n: maker.restore(under(n, own)) for n, maker in summarisers.items()})
+        for group, own in zip(groups, unpacked(header["lengths"], arrays, len(groups)), strict=True)
+    }
+    marks = shaped(arrays["fingerprints"], None, kinds="u").tolist()
+    times = map(int, shaped(arrays["multiplicities"], len(marks)))
+    dropped, left_out = header["dropped_rows"], header["left_out"]
+    require(type(dropped) is int and dropped >= 0)
+    _texts(list(left_out.values()))
+    reading = Reading(
+        dropped, left_out, *(_texts(header[key]) for key in ("identifiers", "notes", "absent"))
+    )
+    return PlainSketch(
+        plan, header["by"], summaries, tuple(zip(marks, times, strict=True)), reading
+    )
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    require(isinstance(values, list) and all(isinstance(value, str) for value in values))
+    return tuple(values)
 
 
 def _narrowed(rest: Summaries, numbers: int) -> Summaries:

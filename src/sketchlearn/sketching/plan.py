@@ -1,11 +1,9 @@
 """The plan: everything that two sketches must share before they can be added."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from sketchlearn.base import limits
 from sketchlearn.base.archive import Arrays, prefixed, require, under
@@ -20,10 +18,30 @@ from sketchlearn.summaries.histograms import HistogramSummariser
 from sketchlearn.summaries.levels import LevelCounter
 from sketchlearn.summaries.moments import DateMoments
 from sketchlearn.summaries.pairs import Binning, PairCounter
-from sketchlearn.summaries.protocol import Summariser
+from sketchlearn.summaries.protocol import PlanPart, Summariser
 from sketchlearn.summaries.row_count import RowCounter
 from sketchlearn.summaries.rules import Rules
 from sketchlearn.tables.schema import Schema
+
+
+class PartKind(NamedTuple):
+    """A kind of plan part, and the summary that it is for."""
+
+    type: type[PlanPart]
+    summary: str  # its name in a file
+    # Makes the summariser from the plan and the device. Without it, the part is its own.
+    summariser: Callable[[Any, Device], Summariser] | None = None
+
+
+# Every part that a plan can have, under its name in a file. A new summary needs only a line here.
+PARTS = {
+    "encoder": PartKind(Encoder, "geometry", lambda p, on: GeometrySummariser(p.encoder, on)),
+    "grid": PartKind(Grid, "histograms", lambda p, on: HistogramSummariser(p.grid)),
+    "binning": PartKind(Binning, "pairs", lambda p, on: PairCounter(p.binning, p.grid)),
+    "rules": PartKind(Rules, "breaks"),
+    "anchors.cells": PartKind(Anchors, "cells"),
+    "anchors.standard_cells": PartKind(Anchors, "standard_cells"),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,29 +49,51 @@ class Plan:
     """Which columns a sketch keeps, and the fixed functions of a row that it sums."""
 
     schema: Schema
-    encoder: Encoder | None = None  # for the numbers, if there are any
-    grid: Grid | None = None  # for the histograms of the numbers and then the dates
-    binning: Binning | None = None  # for the pair tables
-    rules: Rules | None = None
+    parts: Mapping[str, Any] = field(default_factory=dict)  # by their names in PARTS
     domains: Domains | None = None  # the public bounds, if the plan came from them
-    anchors: Mapping[CellKind, Anchors] = field(default_factory=dict)  # for the cells
+
+    def with_parts(self, **parts: PlanPart | None) -> "Plan":
+        """The plan with these parts in place of its own. None leaves one out."""
+        kept = {name: part for name, part in {**self.parts, **parts}.items() if part is not None}
+        return Plan(self.schema, kept, self.domains)
+
+    def with_anchors(self, anchors: Mapping[CellKind, Anchors]) -> "Plan":
+        return self.with_parts(**{f"anchors.{kind}": anchors.get(kind) for kind in CELL_KINDS})
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """For the numbers, if there are any."""
+        return self.parts.get("encoder")
+
+    @property
+    def grid(self) -> Grid | None:
+        """For the histograms of the numbers and then the dates."""
+        return self.parts.get("grid")
+
+    @property
+    def binning(self) -> Binning | None:
+        """For the pair tables."""
+        return self.parts.get("binning")
+
+    @property
+    def rules(self) -> Rules | None:
+        return self.parts.get("rules")
+
+    @property
+    def anchors(self) -> dict[CellKind, Anchors]:
+        """For the cells."""
+        return {kind: own for kind in CELL_KINDS if (own := self.parts.get(f"anchors.{kind}"))}
 
     def summarisers(self, device: Device = "cpu") -> dict[str, Summariser]:
         """What makes each of the sketch's summaries, under the name that it has in a file."""
         made: dict[str, Summariser] = {"rows": RowCounter()}
-        if self.encoder:
-            made["geometry"] = GeometrySummariser(self.encoder, device)
         if self.schema.dates:
             made["dates"] = DateMoments(len(self.schema.dates))
-        if self.grid:
-            made["histograms"] = HistogramSummariser(self.grid)
         if self.schema.categories:
             made["levels"] = LevelCounter(len(self.schema.categories))
-        if self.binning:
-            made["pairs"] = PairCounter(self.binning, self.grid)
-        if self.rules:
-            made["breaks"] = self.rules
-        made.update(self.anchors.items())
+        for name, part in self.parts.items():
+            kind = PARTS[name]
+            made[kind.summary] = kind.summariser(self, device) if kind.summariser else part
         return made
 
     @cached_property
@@ -86,71 +126,45 @@ class Plan:
             return f"they have different kinds of column {listing(retyped)}"
         if mine != theirs:
             return "they were calibrated apart, on columns in another order"
-        if self.encoder and other.encoder and (why := self.encoder.difference(other.encoder)):
-            return why
         own, alien = self.domains or {}, other.domains or {}
         if unlike := [name for name in own if own[name] != alien.get(name, own[name])]:
             return f"they have different bounds for {listing(unlike)}"
-        for ours, others in ((self.grid, other.grid), (self.rules, other.rules)):
-            a, b = (ours.arrays(), others.arrays()) if ours and others else ({}, {})
-            if not all(np.array_equal(a[name], b[name]) for name in a):
-                return "their histograms were calibrated on different rows"
-        if self.binning and other.binning and self.binning.fields() != other.binning.fields():
-            return "their pair tables were calibrated on different rows"
-        if not all(own.same_as(other.anchors.get(k, own)) for k, own in self.anchors.items()):
-            return "their cells differ in number, or were calibrated on different rows"
-        return None
+        whys = (own.difference(other.parts[n]) for n, own in self.parts.items() if n in other.parts)
+        return next(filter(None, whys), None)
 
     def shared_with(self, other: "Plan") -> "Plan":
         """The plan of the summaries that both plans have."""
-        shared = (
-            other.grid and self.grid,
-            other.binning and self.binning,
-            other.rules and self.rules,
-        )
-        anchors = {kind: own for kind, own in self.anchors.items() if kind in other.anchors}
-        unchanged = shared == (self.grid, self.binning, self.rules) and anchors == self.anchors
-        return (
-            self if unchanged else Plan(self.schema, self.encoder, *shared, self.domains, anchors)
-        )
+        unshared = self.parts.keys() - other.parts.keys()
+        return self.with_parts(**dict.fromkeys(unshared)) if unshared else self
 
     def fields(self) -> dict[str, Any]:
         """With `arrays`, all that a file holds."""
+        parts = {name: self.parts.get(name) for name, kind in PARTS.items() if kind.type.in_header}
         return {
             "schema": self.schema.fields(),
-            "encoder": self.encoder and self.encoder.fields(),
-            "binning": self.binning and self.binning.fields(),
+            **{name: part and part.fields() for name, part in parts.items()},
             "bounds": self.domains and domain_fields(self.domains),
         }
 
     def arrays(self) -> dict[str, Array]:
         arrays: dict[str, Array] = {}
-        for name, part in (("encoder", self.encoder), ("grid", self.grid), ("rules", self.rules)):
-            arrays |= prefixed(name, part.arrays()) if part else {}
-        for kind, anchors in self.anchors.items():
-            arrays |= prefixed(f"anchors.{kind}", anchors.arrays())
+        for name, part in self.parts.items():
+            arrays |= prefixed(name, part.arrays())
         return arrays
 
     @classmethod
     def restore(cls, fields: Any, arrays: Arrays) -> "Plan":
-        schema, encoder, grid, binning = Schema.from_fields(fields["schema"]), None, None, None
-        require(bool(schema.numbers) == (fields["encoder"] is not None))
-        if schema.numbers:
-            encoder = Encoder.restore(schema.numbers, fields["encoder"], under("encoder", arrays))
-        if grid_arrays := under("grid", arrays):
-            grid = Grid.restore(grid_arrays, len(schema.numbers + schema.dates))
-        if fields["binning"] is not None:
-            binning = Binning.from_fields(schema, fields["binning"])
-            require(grid or not binning.edges)
-        stored, width = under("rules", arrays), len(schema.numbers + schema.dates)
-        rules, domains = Rules.from_arrays(stored, width) if stored else None, None
+        schema, parts = Schema.from_fields(fields["schema"]), {}
+        for name, kind in PARTS.items():
+            if (own := under(name, arrays)) or fields.get(name) is not None:
+                parts[name] = kind.type.from_file(schema, fields.get(name), own)
+        plan = cls(schema, parts)
+        encoder, binned = plan.encoder, plan.binning.bins if plan.binning else {}
+        require(bool(schema.numbers) == bool(encoder))
+        require(plan.grid or all(bins.is_category for bins in binned.values()))
         if fields.get("bounds"):
-            domains = restore_domains(schema, fields["bounds"])
-        elif encoder and encoder.bounds is not None:  # format 1 kept them only in the encoder
-            domains = dict(zip(schema.names, map(Range, *encoder.bounds.tolist()), strict=True))
-        anchors = {
-            kind: Anchors.from_arrays(own, len(schema.numbers))
-            for kind in CELL_KINDS
-            if (own := under(f"anchors.{kind}", arrays))
-        }
-        return cls(schema, encoder, grid, binning, rules, domains, anchors)
+            return cls(schema, parts, restore_domains(schema, fields["bounds"]))
+        if encoder and encoder.bounds is not None:  # format 1 kept them only in the encoder
+            ranges = map(Range, *encoder.bounds.tolist())
+            return cls(schema, parts, dict(zip(schema.names, ranges, strict=True)))
+        return plan

@@ -74,6 +74,11 @@ class ColumnProfile(ABC):
     def present(self) -> float:
         return self.count.weight - self.missing
 
+    @property
+    def count_variance(self) -> float:
+        """Of the noise in each of its counts, which is 0 if they are exact."""
+        return self.errors.count**2 if self.errors else 0.0
+
     def missing_text(self) -> str:
         return share(self.missing / self.count.weight) if self.missing else ""
 
@@ -116,12 +121,12 @@ class CategoryProfile(ColumnProfile):
 
     def others(self, pairs: Pairs) -> dict[str, float]:
         """The levels that share one bin."""
-        own = set(pairs.binning.levels[self.name])
+        own = set(pairs.binning[self.name].levels)
         return {level: weight for level, weight in self.levels.items() if level not in own}
 
     def bin_labels(self, pairs: Pairs) -> list[Any]:
         others = list(self.others(pairs))
-        return [*pairs.binning.levels[self.name], others[0] if len(others) == 1 else OTHER]
+        return [*pairs.binning[self.name].levels, others[0] if len(others) == 1 else OTHER]
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,7 +226,7 @@ class ContinuousProfile(ColumnProfile):
 
     def bin_histograms(self, pairs: Pairs) -> list[Histogram]:
         """The fine histogram within each bin, but for the bin of missing cells."""
-        return self.known_histogram().split(pairs.binning.edges[self.name])
+        return self.known_histogram().split(pairs.binning[self.name].edges)
 
     def bin_labels(self, pairs: Pairs) -> list[Any]:
         labels = []
@@ -243,8 +248,24 @@ class Profile:
     def __getitem__(self, name: str | int) -> ColumnProfile:
         return self.columns[find(as_names([name]), self.columns, "the sketch")[0]]
 
+    def continuous(self, name: str) -> ContinuousProfile:
+        """A column that is known to be a number or a date."""
+        column = self.columns[name]
+        assert isinstance(column, ContinuousProfile)
+        return column
+
+    def bin_histograms(self, name: str) -> list[Histogram]:
+        """The fine histogram within each of a column's bins, but for that of missing cells."""
+        return self.continuous(name).bin_histograms(self.pairs_of(name))
+
     def is_paired(self, name: str) -> bool:
-        return self.pairs is not None and name in self.pairs.binning.columns
+        return self.pairs is not None and name in self.pairs.binning.bins
+
+    @property
+    def has_histograms(self) -> bool:
+        """Whether every number and date has one."""
+        own = (c for c in self.columns.values() if isinstance(c, ContinuousProfile))
+        return all(column.histogram is not None for column in own)
 
     def pairs_of(self, *names: str) -> Pairs:
         """The pair tables, which must hold these columns."""

@@ -31,7 +31,7 @@ def places(old: tuple[str, ...], new: tuple[str, ...]) -> Array:
 
 
 def _continuous_places(old: Schema, new: Schema) -> list[int]:
-    return places(old.numbers + old.dates, new.numbers + new.dates).tolist()
+    return places(old.continuous, new.continuous).tolist()
 
 
 def reordered_plan(plan: Plan, names: tuple[str, ...]) -> Plan:
@@ -54,7 +54,9 @@ def reordered_plan(plan: Plan, names: tuple[str, ...]) -> Plan:
             [grid.scales[k] for k in _continuous_places(plan.schema, schema)], grid.tail_step
         )
     binning = binning and replace(binning, schema=schema)
-    return Plan(schema, encoder, grid, binning, domains=plan.domains)
+    return Plan(schema, domains=plan.domains).with_parts(
+        encoder=encoder, grid=grid, binning=binning
+    )
 
 
 def reordered_summaries(summaries: Summaries, old: Plan, new: Plan) -> Summaries:

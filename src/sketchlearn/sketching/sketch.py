@@ -12,9 +12,11 @@ from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.display import html_table
 from sketchlearn.base.errors import InputError, counted, listing
 from sketchlearn.base.files import PathLike
+from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import ColumnProfile, Profile
 from sketchlearn.sketching.reordering import differs_only_in_order, reordered_plan
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.moments import Moments
@@ -149,6 +151,19 @@ class Sketch(ABC):
     def count_noise(self) -> float:
         """The variance that privacy adds to one group's count of rows."""
         return 0.0
+
+    def jittered(self, amount: float, seed: int) -> "Sketch":
+        """The same rows with made-up noise, `amount` times the real. An exact sketch has none."""
+        return self
+
+    @abstractmethod
+    def bucket_counts(self, name: str) -> tuple[Counts, Array]:
+        """A column in the buckets of its public bounds: as measured, and as best estimated."""
+
+    @property
+    @abstractmethod
+    def pair_counts(self) -> PairCounts | None:
+        """The pair tables as they were measured. `profile.pairs` has the best estimate of them."""
 
     @property
     def identifiers(self) -> tuple[str, ...]:

@@ -7,15 +7,16 @@ detail for hundreds of clusters. A cell that holds one row shows that row.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array, compilable
-from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
+from sketchlearn.summaries.protocol import PlanPart, remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.schema import Schema
 
 if TYPE_CHECKING:
     from sketchlearn.points.nearest import NearestAnchor
@@ -94,13 +95,15 @@ class Cells:
 
 
 @dataclass(frozen=True, eq=False)
-class Anchors:
+class Anchors(PlanPart):
     """The summariser for `Cells`. A row's offset is z = (x − centre)/scale, or 0 where missing.
 
     The rows that the anchors were fitted to lie nearer to their own anchors than any fresh row
     would, so their counts would differ from those of every later sketch. `marks` has the hashes of
     the rows that would have had another cell without their own pull, and `fair_places` that cell.
     """
+
+    unlike = "their cells differ in number, or were calibrated on different rows"
 
     centre: Array
     scale: Array
@@ -180,12 +183,9 @@ class Anchors:
             "crowding": np.array([self.crowding]),
         }
 
-    def same_as(self, other: "Anchors") -> bool:
-        theirs = other.arrays()
-        return all(np.array_equal(array, theirs[name]) for name, array in self.arrays().items())
-
     @classmethod
-    def from_arrays(cls, arrays: Arrays, width: int) -> "Anchors":
+    def from_file(cls, schema: Schema, fields: Any, arrays: Arrays) -> "Anchors":
+        width = len(schema.numbers)
         centre, scale = shaped(arrays["centre"], width), shaped(arrays["scale"], width)
         points, marks = shaped(arrays["points"], None, width), arrays["marks"]
         fair = shaped(arrays["fair_places"], len(shaped(marks, None, kinds="u")), kinds="u")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from sketchlearn.features.cuda_kernel import THREADS
+from sketchlearn.features.cuda_kernel import BLOCKS, THREADS
 
 MOST_COLUMNS = 64
 GROWTH = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64, as in `rows.summed_hashes`
@@ -61,7 +61,7 @@ def count_pairs(rows: Any, inner: Any, edges: Any, starts: Any, counts: Any) -> 
 
 @cuda.jit
 def count_breaks(rows: Any, inner: Any, steps: Any, orders: Any, counts: Any) -> None:
-    """RowCount the flagged rows that break each rule, as `counting.count_breaks` does."""
+    """Count the flagged rows that break each rule, as `counting_loops.count_breaks` does."""
     for i in range(cuda.grid(1), rows.shape[0], cuda.gridsize(1)):
         for rule in range(len(steps) if inner[i] else 0):
             value, step = np.float64(rows[i, steps[rule, 0]]), np.float64(steps[rule, 1])
@@ -135,3 +135,10 @@ def gather(rows: Any, chosen: Any, out: Any) -> None:
     for i in range(cuda.grid(1), len(chosen), cuda.gridsize(1)):
         for k in range(rows.shape[1]):
             out[k, i] = rows[chosen[i], k]
+
+
+def counted(kernel: Any, rows: Any, flags: Any, first: Any, second: Any, length: int) -> Any:
+    """Run one of the `count_` kernels over the flagged rows, and fetch its `length` counts."""
+    counts = cuda.to_device(np.zeros(length))
+    kernel[BLOCKS, THREADS](rows, flags, cuda.to_device(first), cuda.to_device(second), counts)
+    return counts.copy_to_host()

@@ -10,6 +10,8 @@ from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array
 from sketchlearn.features import FeatureMap, Fourier, Quadratic
 from sketchlearn.features.maps import rebuild
+from sketchlearn.summaries.protocol import PlanPart
+from sketchlearn.tables.schema import Schema
 
 SHELL = 8.0  # each shell reaches this many times as far as the one before
 LADDER = 4  # how many shells inwards a far shell's finest frequencies reach
@@ -19,7 +21,7 @@ OPTIONAL_ARRAYS = ("basis", "bounds", "extra_directions")
 
 
 @dataclass(frozen=True, eq=False)
-class Encoder:
+class Encoder(PlanPart):
     """A row x becomes z = (x − centre)/scale, then z @ basis if there is one, then features.
 
     A missing cell has z = 0. Decoders move it from there to its column's mean.
@@ -27,6 +29,8 @@ class Encoder:
     Unless the features were given, rows are sorted into shells by their largest z-score, and each
     shell has the frequencies scaled to suit it.
     """
+
+    in_header = True
 
     columns: tuple[str, ...]
     centre: Array
@@ -46,11 +50,11 @@ class Encoder:
         return {n: array for n, array in own.items() if array is not None} | self.features.arrays()
 
     def fields(self) -> dict[str, Any]:
-        """With `arrays`, all that a file holds."""
         return {"source": self.source, "features": self.features.describe()}
 
     @classmethod
-    def restore(cls, columns: tuple[str, ...], fields: Any, arrays: Arrays) -> "Encoder":
+    def from_file(cls, schema: Schema, fields: Any, arrays: Arrays) -> "Encoder":
+        columns = schema.numbers
         features, source = rebuild(fields["features"], arrays), fields["source"]
         width, latent = len(columns), features.projection.width
         centre, scale = shaped(arrays["centre"], width), shaped(arrays["scale"], width)
@@ -114,10 +118,7 @@ class Encoder:
             return f"their sizes are {self.features.size} and {other.features.size}"
         if (self.source, self.features.describe()) != (other.source, other.features.describe()):
             return "they use different kinds of features"
-        mine, theirs = self.arrays(), other.arrays()
-        unequal = {
-            n for n in mine | theirs if not np.array_equal(mine.get(n, ()), theirs.get(n, ()))
-        }
+        unequal = self.unequal_arrays(other)
         if unequal & {"centre", "scale"}:
             return f"their centres and scales come from different {self.source}"
         return "their frequencies differ, as they do with another seed" if unequal else None

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array
+from sketchlearn.summaries.protocol import PlanPart
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.schema import Schema
 
 if TYPE_CHECKING:
     from sketchlearn.summaries.bucket_search import BucketSearch
@@ -43,8 +45,10 @@ class Scale:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(PlanPart):
     """The buckets of several columns, end to end. Each column's last is for its missing cells."""
+
+    unlike = "their histograms were calibrated on different rows"
 
     scales: Sequence[Scale]
     tail_step: int = 1  # a grid that must be small keeps only every so many edges of `TAIL`
@@ -98,8 +102,8 @@ class Grid:
         }
 
     @classmethod
-    def restore(cls, arrays: Arrays, width: int) -> "Grid":
-        shapes = shaped(arrays["shapes"], width, 3, kinds="u").astype(int)
+    def from_file(cls, schema: Schema, fields: Any, arrays: Arrays) -> "Grid":
+        shapes = shaped(arrays["shapes"], len(schema.continuous), 3, kinds="u").astype(int)
         require((shapes[:, 0] > 0).all() and (shapes.sum(axis=1) < MOST_BUCKETS / 2).all())
         cuts, points = (
             np.split(shaped(arrays[name], lengths.sum()), np.cumsum(lengths)[:-1])

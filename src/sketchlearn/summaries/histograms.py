@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -169,6 +169,14 @@ class HistogramSummariser:
             weights = None if batch.weights is None else batch.weights[rows]
             strays[column] = values, np.bincount(places, weights).astype(np.float64)
         return _limited(grid, counts, grid.by_value, strays)
+
+    def summarise_on_device(self, rows: Any, flags: Any) -> Histograms:
+        """The driver flags no row that has a stray value, so there are none to count here."""
+        from sketchlearn.summaries.cuda_loops import count_buckets, counted
+
+        grid = self.grid
+        counts = counted(count_buckets, rows, flags, grid.edges, grid.starts, len(grid.edges))
+        return Histograms(grid, counts, grid.by_value, {})
 
     def restore(self, arrays: Arrays) -> Histograms:
         lengths = shaped(arrays["strays"], len(self.grid.scales), kinds="i").astype(int)

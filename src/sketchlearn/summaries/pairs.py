@@ -1,7 +1,7 @@
 """Pair tables: for every two columns, the weight in each combination of their coarse bins."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,62 +11,77 @@ import numpy as np
 from sketchlearn.base import limits
 from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array
+from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.grid import Grid
-from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
+from sketchlearn.summaries.protocol import PlanPart, remaining, restored_counts, stored_counts
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
 
-MOST_BINS = 255  # for one column, so that a cell of a pair table has a 16-bit number
+MOST_BINS = 255  # for one column, so that an entry of a pair table has a 16-bit number
+
+
+def paired_columns(schema: Schema) -> Sequence[str]:
+    """Every column or, of a table too wide for that, the dates and categories."""
+    if len(schema) <= limits.PAIRED_COLUMNS:
+        return schema.names
+    return [column.name for column in schema if column.kind != "number"][: limits.PAIRED_COLUMNS]
 
 
 @dataclass(frozen=True, eq=False)
-class Binning:
-    """The coarse bins of the paired columns.
+class Binning(PlanPart):
+    """The coarse bins of each paired column."""
 
-    A number or date has a bin below its first edge, and one from each edge up. A category has a bin
-    for each listed level, and then one for all the others. Each column's last bin is for its
-    missing cells.
-    """
+    in_header = True
+    unlike = "their pair tables were calibrated on different rows"
 
     schema: Schema
-    edges: Mapping[str, Array]
-    levels: Mapping[str, tuple[str, ...]]
+    bins: Mapping[str, ColumnBins]
+
+    def __getitem__(self, name: str) -> ColumnBins:
+        return self.bins[name]
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The paired numbers, dates and categories, in that order."""
-        ordered = self.schema.numbers + self.schema.dates + self.schema.categories
-        return tuple(name for name in ordered if name in self.edges or name in self.levels)
+        return tuple(name for name in self.schema.by_kind if name in self.bins)
 
     @cached_property
     def sizes(self) -> Array:
-        listed = (self.edges[n] if n in self.edges else self.levels[n] for n in self.columns)
-        return np.array([len(own) + 2 for own in listed], np.int64)
+        return np.array([len(self[name]) for name in self.columns], np.int64)
+
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Each column's stretch, when the bins of all are laid end to end."""
+        ends = itertools.pairwise(np.cumsum([0, *self.sizes]).tolist())
+        return dict(zip(self.columns, itertools.starmap(slice, ends), strict=True))
 
     @cached_property
     def starts(self) -> dict[tuple[int, int], int]:
         """Where each pair's table begins. They follow the columns' own counts."""
         pairs = list(itertools.combinations(range(len(self.sizes)), 2))
-        cells = [self.sizes.sum(), *(self.sizes[j] * self.sizes[k] for j, k in pairs)]
-        return dict(zip(pairs, np.cumsum(cells).tolist(), strict=False))
+        lengths = [self.sizes.sum(), *(self.sizes[j] * self.sizes[k] for j, k in pairs)]
+        return dict(zip(pairs, np.cumsum(lengths).tolist(), strict=False))
 
     @property
-    def cells(self) -> int:
+    def entries(self) -> int:
+        """Of the columns' own counts and of all the tables."""
         return int(self.sizes.sum() + (self.sizes.sum() ** 2 - self.sizes @ self.sizes) // 2)
 
     def fields(self) -> dict[str, Any]:
-        """As a file holds it."""
-        edges = {name: own.tolist() for name, own in self.edges.items()}
-        return {"edges": edges, "levels": {name: list(own) for name, own in self.levels.items()}}
+        bins = self.bins.items()
+        return {
+            "edges": {name: own.edges.tolist() for name, own in bins if not own.is_category},
+            "levels": {name: list(own.levels) for name, own in bins if own.is_category},
+        }
 
     @classmethod
-    def from_fields(cls, schema: Schema, fields: Any) -> "Binning":
-        edges = {name: shaped(own, None) for name, own in fields["edges"].items()}
-        levels = {name: tuple(map(str, own)) for name, own in fields["levels"].items()}
-        require(set(edges) <= {*schema.numbers, *schema.dates})
-        require(set(levels) <= set(schema.categories))
-        require(all((np.diff(own) > 0).all() for own in edges.values()))
-        binning = cls(schema, edges, levels)
+    def from_file(cls, schema: Schema, fields: Any, arrays: Arrays) -> "Binning":
+        edges, levels = fields["edges"], fields["levels"]
+        require(set(edges) <= set(schema.continuous) and set(levels) <= set(schema.categories))
+        bins = {name: ColumnBins(shaped(own, None)) for name, own in edges.items()}
+        bins |= {name: ColumnBins.of_levels(tuple(map(str, own))) for name, own in levels.items()}
+        require(all((np.diff(own.edges) > 0).all() for own in bins.values()))
+        binning = cls(schema, bins)
         require(len(binning.sizes) <= limits.PAIRED_COLUMNS and binning.sizes.max() <= MOST_BINS)
         return binning
 
@@ -86,8 +101,7 @@ class Pairs:
 
     def margin(self, name: str) -> Array:
         """The weight in each of one column's bins."""
-        index, sizes = self.binning.columns.index(name), self.binning.sizes
-        return self.counts[sizes[:index].sum() :][: sizes[index]]
+        return self.counts[self.binning.spans[name]]
 
     def table(self, first: str, second: str) -> Array:
         """The first column's bins × the second's."""
@@ -101,11 +115,9 @@ class Pairs:
 
     def upper_matrix(self) -> Array:
         """All the tables as the blocks above the diagonal of one matrix, bins × bins."""
-        sizes = self.binning.sizes
-        ends, matrix = np.cumsum(sizes), np.zeros((sizes.sum(), sizes.sum()))
-        for (j, k), start in self.binning.starts.items():
-            table = self.counts[start : start + sizes[j] * sizes[k]].reshape(sizes[j], -1)
-            matrix[ends[j] - sizes[j] : ends[j], ends[k] - sizes[k] : ends[k]] = table
+        spans, matrix = self.binning.spans, np.zeros((self.binning.sizes.sum(),) * 2)
+        for first, second in itertools.combinations(spans, 2):
+            matrix[spans[first], spans[second]] = self.table(first, second)
         return matrix
 
     def arrays(self) -> dict[str, Array]:
@@ -118,14 +130,14 @@ class PairCounter:
     def __init__(self, binning: Binning, grid: Grid | None) -> None:
         self.binning, self.grid, schema = binning, grid, binning.schema
         self._bin_of_bucket = {}
-        for place, name in enumerate(schema.numbers + schema.dates):
-            if grid and name in binning.edges:
-                edges, lows = np.r_[binning.edges[name], np.inf], grid.edges[grid.span(place)]
-                self._bin_of_bucket[place] = np.searchsorted(edges, lows, "right").astype(np.uint16)
+        for place, name in enumerate(schema.continuous):
+            if grid and name in binning.bins:
+                lows = np.r_[grid.edges[grid.span(place)][:-1], np.nan]
+                self._bin_of_bucket[place] = binning[name](lows).astype(np.uint16)
 
     @property
     def summary_bytes(self) -> int:
-        return 8 * self.binning.cells
+        return 8 * self.binning.entries
 
     def bins(self, batch: Batch) -> Array:
         """Each cell's bin, as paired columns × rows."""
@@ -138,9 +150,8 @@ class PairCounter:
             assert self.grid is not None
             look_up(table, self.grid.buckets(batch)[place], next(columns))
         for name, cells in zip(binning.schema.categories, batch.categories, strict=True):
-            if name in binning.levels:
-                known = {level: place for place, level in enumerate(binning.levels[name])}
-                next(columns)[:] = cells.places(known, len(known), len(known) + 1)
+            if name in binning.bins:
+                next(columns)[:] = binning[name](cells)
         return bins
 
     def summarise(self, batch: Batch) -> Pairs:
@@ -149,9 +160,16 @@ class PairCounter:
         bins, weights, sizes = self.bins(batch), batch.weights_or_empty, self.binning.sizes
         margins = count_buckets(bins, np.cumsum([0, *sizes]), weights)
         kind = np.float64 if len(weights) else np.uint32
-        tables = np.zeros(self.binning.cells - len(margins), kind)
+        tables = np.zeros(self.binning.entries - len(margins), kind)
         count_pairs(bins, sizes, weights, tables)
         return Pairs(self.binning, np.concatenate([margins, tables]))
 
+    def summarise_on_device(self, rows: Any, flags: Any) -> Pairs:
+        from sketchlearn.summaries.cuda_loops import count_pairs, counted
+
+        binning, starts = self.binning, np.cumsum([0, *self.binning.sizes])
+        edges = np.concatenate([np.r_[-np.inf, binning[n].edges, np.inf] for n in binning.columns])
+        return Pairs(binning, counted(count_pairs, rows, flags, edges, starts, binning.entries))
+
     def restore(self, arrays: Arrays) -> Pairs:
-        return Pairs(self.binning, restored_counts(arrays["counts"], self.binning.cells))
+        return Pairs(self.binning, restored_counts(arrays["counts"], self.binning.entries))

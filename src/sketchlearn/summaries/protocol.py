@@ -1,16 +1,18 @@
 """What every summary offers, and the arithmetic that summaries of counts share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from operator import add
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 
-from sketchlearn.base.archive import Arrays, require, shaped
+from sketchlearn.base.archive import Arrays, prefixed, require, shaped
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.schema import Schema
 
 ROUNDING = 1e-9  # of a sum of weights: what a subtraction may leave where nothing is left
 
@@ -29,7 +31,10 @@ class Summary(Protocol):
 
 
 class Summariser(Protocol):
-    """Makes one kind of summary, from rows or from a file."""
+    """Makes one kind of summary, from rows or from a file.
+
+    One that can also sum rows where they lie on a GPU has `summarise_on_device(rows, flags)`.
+    """
 
     @property
     def summary_bytes(self) -> int:
@@ -40,6 +45,46 @@ class Summariser(Protocol):
 
     def restore(self, arrays: Arrays) -> Summary:
         """The inverse of `Summary.arrays`, which raises if the arrays make no sense."""
+
+
+class PlanPart(ABC):
+    """What one summary needs fixed before any row is summed, such as the edges of its buckets.
+
+    A part stores and compares itself. `sketching/plan.py` lists the kinds that there are.
+    """
+
+    in_header: ClassVar[bool] = False  # whether a file's header has an entry for its `fields`
+    unlike: ClassVar[str] = "they were calibrated on different rows"  # why two parts differ
+
+    @classmethod
+    def draw(cls, schema: Schema, sample: Batch, rng: np.random.Generator) -> Self | None:
+        """A part that suits a sample, or None if the plan is to go without.
+
+        Parts that depend on options or on each other are drawn by `calibrate` instead.
+        """
+        return None
+
+    def fields(self) -> Any:
+        """What a file's header holds, as JSON."""
+        return None
+
+    def arrays(self) -> dict[str, Array]:
+        """What a file holds beside its header."""
+        return {}
+
+    @classmethod
+    @abstractmethod
+    def from_file(cls, schema: Schema, fields: Any, arrays: Arrays) -> Self:
+        """The inverse of `fields` and `arrays`, which raises if they make no sense."""
+
+    def difference(self, other: Self) -> str | None:
+        """Why the two parts' summaries cannot be combined, in a user's terms; None if they can."""
+        same = self.fields() == other.fields() and not self.unequal_arrays(other)
+        return None if same else self.unlike
+
+    def unequal_arrays(self, other: Self) -> set[str]:
+        mine, theirs = self.arrays(), other.arrays()
+        return {n for n in mine | theirs if not np.array_equal(mine.get(n, ()), theirs.get(n, ()))}
 
 
 class Summaries(Mapping[str, Any]):
@@ -56,6 +101,12 @@ class Summaries(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._summaries)
+
+    def arrays(self) -> dict[str, Array]:
+        arrays: dict[str, Array] = {}
+        for name, summary in self.items():
+            arrays |= prefixed(name, summary.arrays())
+        return arrays
 
     def __add__(self, other: "Summaries") -> "Summaries":
         return Summaries({name: self[name] + other[name] for name in self if name in other})

@@ -30,9 +30,7 @@ class Censor:
     @classmethod
     def of(cls, sketch: Sketch) -> "Censor":
         lone, columns, schema = lone_weight(sketch), sketch.profile.columns, sketch.plan.schema
-        ordered = [
-            columns[n] for n in schema.numbers + schema.dates + schema.categories if n in columns
-        ]
+        ordered = [columns[n] for n in schema.by_kind if n in columns]
         ranges = [_range(c, lone) for c in ordered if isinstance(c, ContinuousProfile)]
         levels = [
             sorted(level for level, weight in column.levels.items() if weight > lone)

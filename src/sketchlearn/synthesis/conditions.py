@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -65,13 +66,11 @@ class Conditions:
     def bins(self, sketch: Sketch) -> dict[str, int]:
         found = {}
         for name, value in self.values.items():
-            binning = sketch.profile.pairs_of(name).binning
-            if value is None:
-                found[name] = int(binning.sizes[binning.columns.index(name)]) - 1
-            elif isinstance(value, str):
-                found[name] = (*binning.levels[name], value).index(value)
-            else:
-                found[name] = int(np.searchsorted(binning.edges[name], value, "right"))
+            bins = sketch.profile.pairs_of(name).binning[name]
+            cell: Any = [value]
+            found[name] = int(
+                bins(Coded.of(cell) if bins.is_category else np.array(cell, float))[0]
+            )
         return found
 
     def imposed(self, batch: Batch, schema: Schema) -> Batch:

@@ -58,7 +58,7 @@ class Conformer:
         schema, rules, domains = sketch.plan.schema, sketch.profile.rules, []
         # A column's largest step comes last, and so wins.
         steps = {k: (n, p) for k, n, p in rules.steps.tolist()} if rules else {}
-        for place, name in enumerate(schema.numbers + schema.dates):
+        for place, name in enumerate(schema.continuous):
             column = sketch.profile.columns[name]
             assert isinstance(column, ContinuousProfile)
             histogram = column.histogram

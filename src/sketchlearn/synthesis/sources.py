@@ -73,7 +73,7 @@ class PairsSource:
         conditional: bool,
     ) -> "PairsSource":
         """`share` is the group's, of all the rows. Only products can be drawn on a condition."""
-        names = schema.numbers + schema.dates + schema.categories
+        names = schema.by_kind
         pairs = sketch.profile.pairs_of(*names)
         shares = PairShares.of(pairs, names)
         if not sketch.privacy:  # whose tables are already smoothed, to take out their noise
@@ -113,7 +113,7 @@ class PairsSource:
 
     @property
     def _names(self) -> tuple[str, ...]:
-        return self.schema.numbers + self.schema.dates + self.schema.categories
+        return self.schema.by_kind
 
     def draw(self, count: int, rng: np.random.Generator) -> Batch:
         """Rows in no random order."""

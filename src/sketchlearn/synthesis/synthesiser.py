@@ -106,7 +106,7 @@ class Synthesiser:
         batch = join([source.draw(number, rng) for source, number in drawn if number])
         batch, sound = self.conditions.imposed(batch, self.schema), np.ones(count, bool)
         if self.censor and self.conformer:
-            continuous = self.schema.numbers + self.schema.dates
+            continuous = self.schema.continuous
             fixed = [k for k, name in enumerate(continuous) if name in self.conditions.values]
             batch, sound = self.conformer(self.censor(batch, rng), fixed, rng)
         if self.group_column:

@@ -1,13 +1,14 @@
 """A batch: some rows of a table, in the one form that everything above the readers takes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array, compilable
+from sketchlearn.tables.schema import Schema
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -96,6 +97,23 @@ class Batch:
         cls, numbers: Array, weights: Array | None = None, groups: Coded | None = None
     ) -> "Batch":
         return cls(numbers, np.empty((len(numbers), 0)), weights=weights, groups=groups)
+
+    @classmethod
+    def of_columns(
+        cls, schema: Schema, columns: Mapping[str, Any], weights: Array | None = None
+    ) -> "Batch":
+        """The inverse of `columns`. Those that the schema lacks are left out."""
+        rows = len(next(iter(columns.values())))
+        numbers, dates = (
+            np.reshape([columns[name] for name in names], (len(names), rows)).T
+            for names in (schema.numbers, schema.dates)
+        )
+        return cls(numbers, dates, tuple(columns[name] for name in schema.categories), weights)
+
+    def columns(self, schema: Schema) -> dict[str, Any]:
+        """By name: the values of each number and date, and each category as `Coded`."""
+        columns = [*self.numbers.T, *self.dates.T, *self.categories]
+        return dict(zip(schema.by_kind, columns, strict=True))
 
     def __len__(self) -> int:
         return len(self.numbers)

@@ -75,6 +75,20 @@ class Schema:
     def categories(self) -> tuple[str, ...]:
         return self._of_kind("category")
 
+    @cached_property
+    def continuous(self) -> tuple[str, ...]:
+        """The numbers and then the dates."""
+        return self.numbers + self.dates
+
+    @cached_property
+    def by_kind(self) -> tuple[str, ...]:
+        """The numbers, the dates and then the categories: the order that a batch has them in."""
+        return self.continuous + self.categories
+
+    @property
+    def is_numeric(self) -> bool:
+        return len(self.numbers) == len(self)
+
     def _of_kind(self, kind: Kind) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns if column.kind == kind)
 

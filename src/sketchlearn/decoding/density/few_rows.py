@@ -7,7 +7,6 @@ hold. Where few candidates pass that test, the features are a linear system for 
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import KERNEL_ERROR, Part
@@ -25,14 +24,13 @@ def candidate_rows(sketch: Sketch) -> Array | None:
         return None
     rows, bins = np.empty((1, 0)), np.empty((1, 0), int)
     for name in names:
-        column, edges = profile.columns[name], profile.pairs.binning.edges[name]
-        assert isinstance(column, ContinuousProfile)
+        column = profile.continuous(name)
         histogram = column.known_histogram()
         values = np.r_[histogram.lows, [np.nan] * (column.missing > 0)]
         too_many = len(values) > MOST_CANDIDATES or len(rows) * len(values) > MOST_PARTIAL
         if too_many or (histogram.lows < histogram.highs).any():
             return None
-        own = np.searchsorted(edges, values, "right") + np.isnan(values)
+        own = profile.pairs.binning[name](values)
         possible = np.ones((len(rows), len(values)), bool)
         for earlier, their_bins in zip(names, bins.T, strict=False):
             possible &= profile.pairs.table(earlier, name)[np.ix_(their_bins, own)] > 0

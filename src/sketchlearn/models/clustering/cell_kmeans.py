@@ -167,7 +167,7 @@ def is_many(count: int, width: int) -> bool:
 def naming_cells(model: KMeansModel, subset: Subset, count: int) -> KMeansModel:
     """Add the remedy to a poor verdict on many clusters, where cells could have been kept."""
     width, verdict = len(subset.schema), model.verdict
-    could = subset.schema.names == subset.schema.numbers and all(
+    could = subset.schema.is_numeric and all(
         sketch.encoder.source == FROM_ROWS for sketch in subset.sketches
     )
     if verdict.good or not could or not is_many(count, width) or "cells" in verdict.evidence:

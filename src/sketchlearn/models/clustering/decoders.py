@@ -154,7 +154,7 @@ class Decoding:
 
     def _classical(self, count: int, kind: str | None) -> Atoms:
         """Atoms in the table's units: Diracs, or Gaussians with covariances of some `kind`."""
-        from sketchlearn.decoding.classical import Problem, clomp, descent
+        from sketchlearn.decoding.classical import Pursuit, clomp, descent
 
         shells = [
             (p.as_encoded(s.encoder), s.encoder) for s in self.subset.sketches for p in s.parts
@@ -162,7 +162,7 @@ class Decoding:
         part, encoder = max(shells, key=lambda pair: pair[0].moments.weight)
         moments, centred = part.moments, in_z_scores(part, encoder)
         box = centred.coordinates.from_rows(np.array([moments.low, moments.high]))
-        problem = Problem(centred, box, kind is not None, self.rng)
+        problem = Pursuit(centred, box, kind is not None, self.rng)
         decoders: dict[str, Callable[..., Atoms]] = {
             "clomp": clomp,
             "clompr": partial(clomp, replacing=True),

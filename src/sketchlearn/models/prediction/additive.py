@@ -198,7 +198,7 @@ def _rebinning(sketch: Sketch, inputs: Inputs, terms: Terms) -> dict[str, Array]
     pairs, rebinning = sketch.profile.pairs_of(*terms), {}
     for name, term in terms.items():
         if name in inputs.levels:
-            levels, own = list(inputs.levels[name]), pairs.binning.levels[name]
+            levels, own = list(inputs.levels[name]), pairs.binning[name].levels
             known = [levels.index(k) if k in levels else len(levels) for k in (*own, None)]
             bins = np.insert(known, len(own), len(levels))
         else:

@@ -50,7 +50,7 @@ def rows_by_target(
     exact table with every other column.
     """
     schema = sketch.plan.schema.select([*subset.schema.names, target])
-    names = schema.numbers + schema.dates + schema.categories
+    names = schema.by_kind
     pairs, place = sketch.profile.pairs_of(*names), names.index(target)
     shares = PairShares.of(pairs, names)
     used, span = shares.bins[place], shares.spans[place]
@@ -85,7 +85,7 @@ def _raked(labels: Array, bins: Array, tables: Sequence[Array]) -> Array:
 def rows_of_group(group: Subset, count: int, classes: int, rng: np.random.Generator) -> Batch:
     """Rows of one group's paired columns, from its own pair tables."""
     schema: Schema = group.schema.select(paired_names(group.population or group))
-    names, parts = schema.numbers + schema.dates + schema.categories, []
+    names, parts = schema.by_kind, []
     for sketch in group.sketches:
         pairs = sketch.profile.pairs_of(*names)
         size = min(max(COMPONENTS // classes, FEWEST_COMPONENTS), 2 * sketch.n_rows)

@@ -14,6 +14,7 @@ from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import numbers
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
 
@@ -39,7 +40,7 @@ class Term:
     def bins(self, cells: Array) -> Array:
         if not len(self.centres):
             return cells
-        return np.where(np.isnan(cells), len(self.centres), self.edges.searchsorted(cells, "right"))
+        return ColumnBins(self.edges)(cells)
 
     def scores(self, cells: Array) -> Array:
         """Within a range the effect follows the gentler of the slopes to its two neighbours, or is
@@ -110,7 +111,7 @@ def _cells_of_vectors(inputs: Inputs, vectors: Array) -> dict[str, Array]:
 def cells_of(inputs: Inputs, rows: Batch) -> dict[str, Array]:
     """The same from a batch, without the memory that its vectors would take."""
     schema = inputs.schema
-    cells = dict(zip(schema.numbers + schema.dates, rows.continuous, strict=True))
+    cells = dict(zip(schema.continuous, rows.continuous, strict=True))
     for name, coded in zip(schema.categories, rows.categories, strict=True):
         levels = inputs.levels[name]
         known = {level: place for place, level in enumerate(levels) if level is not None}
@@ -129,7 +130,7 @@ def additive_inputs(subset: Subset) -> Inputs:
     for name in schema.categories:
         counts = Counter[str | None]()
         for sketch in subset.sketches:
-            column, own = sketch.profile[name], sketch.profile.pairs_of(name).binning.levels[name]
+            column, own = sketch.profile[name], sketch.profile.pairs_of(name).binning[name].levels
             weights = column.counts()
             counts.update({level: weights.get(level, 0) for level in own})
             counts.update({None: column.missing})

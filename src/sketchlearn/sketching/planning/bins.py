@@ -1,6 +1,5 @@
 """Choose each column's fine buckets and coarse bins from a sample of the rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,9 @@ import numpy as np
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.domains import Domains, LevelList
+from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.grid import Grid, Scale
-from sketchlearn.summaries.pairs import Binning
+from sketchlearn.summaries.pairs import Binning, paired_columns
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import Schema
 
@@ -25,7 +25,7 @@ GAP_STEPS = 4.0 ** np.arange(6)  # of those cuts from each side of the gap, in t
 BINS, FEWEST_BINS = 32, 6  # for a number in the pair tables, its missing cells included
 CATEGORY_FACTOR = 4  # a category may have this many times the bins of a number
 FEWEST_TOTAL, MOST_TOTAL = 320, 1024  # bins over all the columns; a decoder's work is its square
-ALL_GROUPS_CELLS = 1 << 24  # in the pair tables of all the groups, which bounds their memory
+ALL_GROUPS_ENTRIES = 1 << 24  # in the pair tables of all the groups, which bounds their memory
 TAIL_BINS = (0.002, 0.01)  # thin bins at each end, so that extreme values keep their company
 HEAVY = 1.5  # a value with this many times an equal share of the rows gets a bin of its own
 # The bins that public bounds give a number, by the most columns that they serve. Every table grows
@@ -115,7 +115,7 @@ def calibrate_bins(schema: Schema, sample: Batch) -> tuple[Grid | None, Binning 
     groups = sample.group_count
     marginals = {
         name: Marginal.of(cells, sample.weights)
-        for name, cells in zip(schema.numbers + schema.dates, sample.continuous, strict=True)
+        for name, cells in zip(schema.continuous, sample.continuous, strict=True)
     }
     levels = {
         name: _commonest(cells, sample.weights)
@@ -129,17 +129,10 @@ def calibrate_bins(schema: Schema, sample: Batch) -> tuple[Grid | None, Binning 
     scales = []
     for name, marginal in marginals.items():
         scale = marginal.scale(cuts)
-        if binning and name in binning.edges:  # each bin is then a run of whole buckets
-            scale = Scale(np.union1d(scale.cuts, binning.edges[name]), scale.points, scale.by_value)
+        if binning and name in binning.bins:  # each bin is then a run of whole buckets
+            scale = Scale(np.union1d(scale.cuts, binning[name].edges), scale.points, scale.by_value)
         scales.append(scale)
     return Grid(scales, tail_step=min(CUTS // cuts, 8)), binning
-
-
-def paired_columns(schema: Schema) -> Sequence[str]:
-    """Every column or, of a table too wide for that, the dates and categories."""
-    if len(schema) <= limits.PAIRED_COLUMNS:
-        return schema.names
-    return [column.name for column in schema if column.kind != "number"][: limits.PAIRED_COLUMNS]
 
 
 def _binning(
@@ -152,33 +145,37 @@ def _binning(
     is_category = np.array([name in levels for name in names])
     needed = [len(levels[n]) + 2 if n in levels else len(marginals[n].values) + 1 for n in names]
     total = np.clip(BINS * len(names), FEWEST_TOTAL, MOST_TOTAL)
-    total = min(total, np.sqrt(2 * ALL_GROUPS_CELLS / groups))
+    total = min(total, np.sqrt(2 * ALL_GROUPS_ENTRIES / groups))
     for bins in range(BINS, FEWEST_BINS - 1, -1):
         for factor in range(CATEGORY_FACTOR, 1 if bins > FEWEST_BINS else 0, -1):
             if np.minimum(needed, np.where(is_category, factor * bins, bins)).sum() <= total:
                 return Binning(
                     schema,
-                    {n: marginals[n].edges(bins - 1) for n in names if n in marginals},
-                    {n: tuple(levels[n][: factor * bins - 2]) for n in names if n in levels},
+                    {
+                        name: ColumnBins.of_levels(tuple(levels[name][: factor * bins - 2]))
+                        if name in levels
+                        else ColumnBins(marginals[name].edges(bins - 1))
+                        for name in names
+                    },
                 )
     return None
 
 
 def even_bins(schema: Schema, domains: Domains) -> tuple[Grid | None, Binning | None]:
     """Buckets and bins that follow from public bounds, the same bits on any machine."""
-    names, scales, edges, levels = paired_columns(schema), [], {}, {}
+    names, scales, found = paired_columns(schema), [], {}
     bins = next(count for most, count in EVEN_BINS.items() if len(names) <= most)
-    for name in schema.numbers + schema.dates + schema.categories:
+    for name in schema.by_kind:
         domain = domains[name]
         if isinstance(domain, LevelList):
-            levels[name] = domain.levels[: CATEGORY_FACTOR * bins - 2]
+            found[name] = ColumnBins.of_levels(domain.levels[: CATEGORY_FACTOR * bins - 2])
             continue
         scales.append(Scale(domain.lows, np.unique([domain.low, domain.high, 0.0]), True))
         even = domain.low + np.arange(1, bins) / bins * (domain.high - domain.low)
         # A pile of zeros has a bin to itself.
         zero = np.flatnonzero(domain.lows[:-1] == 0)
         starts = np.r_[np.searchsorted(domain.lows, even), zero, zero + 1]
-        edges[name] = domain.lows[np.unique(starts[(starts > 0) & (starts < len(domain.lows))])]
-    edges = {n: edges[n] for n in names if n in edges}
-    levels = {n: levels[n] for n in names if n in levels}
-    return Grid(scales) if scales else None, Binning(schema, edges, levels) if names else None
+        starts = np.unique(starts[(starts > 0) & (starts < len(domain.lows))])
+        found[name] = ColumnBins(domain.lows[starts])
+    binning = Binning(schema, {name: found[name] for name in names}) if names else None
+    return Grid(scales) if scales else None, binning

@@ -32,7 +32,8 @@ LOOSE_FACTOR = 10  # how many times finer such a frequency is along that column
 def bounded_plan(schema: Schema, domains: Domains, size: int | None, seed: Seed) -> Plan:
     ranges = {n: (d.low, d.high) for n in schema.numbers if isinstance(d := domains[n], Range)}
     encoder = _encoder(ranges, size, seed) if ranges else None
-    return Plan(schema, encoder, *even_bins(schema, domains), domains=domains)
+    grid, binning = even_bins(schema, domains)
+    return Plan(schema, domains=domains).with_parts(encoder=encoder, grid=grid, binning=binning)
 
 
 def _encoder(bounds: dict[str, tuple[float, float]], size: int | None, seed: Seed) -> Encoder:

@@ -10,12 +10,11 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, or_one, principal_axes, signed
 from sketchlearn.base.errors import InputError
 from sketchlearn.features import FeatureMap
-from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.plan import PARTS, Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice, anchors_suit, draw_anchors
 from sketchlearn.sketching.planning.bands import draw_features, local_bands, overall_band
 from sketchlearn.sketching.planning.bins import calibrate_bins
 from sketchlearn.sketching.planning.outliers import is_inlier, sentinel_cells
-from sketchlearn.sketching.planning.rules import find_rules
 from sketchlearn.summaries.encoder import FROM_ROWS, GIVEN, LADDER, NARROW, SHELL, Encoder
 from sketchlearn.summaries.pairs import PairCounter
 from sketchlearn.tables.batch import Batch
@@ -26,7 +25,7 @@ AIMED, MOST_AIMED = 20, 64  # principal directions that a wide table's frequenci
 # dimensions need more features. The time of the pass grows with the size.
 FEW_DIMENSIONS, SMALL_SIZE, MEDIUM_SIZE, LARGE_SIZE = 12, 2048, 8192, 16384
 OVERFULL = 0.05  # of the rows, gathered in one bin, at which a plan no longer suits them
-MOMENTS_ONLY = 16  # the size of a sketch whose features will not be used
+UNUSED_SIZE = 16  # the size of a sketch whose features will not be used
 SAMPLE_VALUES = 1 << 22  # in the sample that a plan is drawn from, which bounds its memory
 FEWEST_SAMPLED = 256  # rows, however wide the table is
 MOST_SAMPLED = 20_000  # rows, which bounds the time that calibration takes
@@ -67,7 +66,7 @@ def given_plan(schema: Schema, features: FeatureMap) -> Plan:
             f"the features take {features.projection.width} columns, and the table has {width}"
         )
     centre, scale = np.zeros(width), np.ones(width)
-    return Plan(schema, Encoder(schema.numbers, centre, scale, None, features, GIVEN))
+    return Plan(schema, {"encoder": Encoder(schema.numbers, centre, scale, None, features, GIVEN)})
 
 
 def calibrate(
@@ -81,11 +80,14 @@ def calibrate(
 ) -> Plan:
     """Only a `profiled` plan has histograms, pair tables, rules and cells."""
     encoder = _draw_encoder(schema.numbers, sample, size, rng) if schema.numbers else None
+    plan = Plan(schema).with_parts(encoder=encoder)
     if not profiled:
-        return Plan(schema, encoder)
+        return plan
     anchors = draw_anchors(encoder, sample, cells, rng) if encoder else {}
     grid, binning = calibrate_bins(schema, sample)
-    return Plan(schema, encoder, grid, binning, find_rules(schema, sample), anchors=anchors)
+    others = {name: kind.type.draw(schema, sample, rng) for name, kind in PARTS.items()}
+    others |= {"encoder": encoder, "grid": grid, "binning": binning}
+    return plan.with_parts(**others).with_anchors(anchors)
 
 
 def _draw_encoder(

@@ -1,4 +1,4 @@
-"""The bins of a private sketch's pair tables. They are chosen from released histograms only."""
+"""Choose bins within public bounds, from counts that are noisy. They are all that is looked at."""
 
 from collections.abc import Mapping
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.domains import Domain, Domains, LevelList
-from sketchlearn.sketching.planning.bins import paired_columns
-from sketchlearn.summaries.pairs import Binning
+from sketchlearn.summaries.bins import ColumnBins, equal_runs
+from sketchlearn.summaries.pairs import Binning, paired_columns
 from sketchlearn.tables.schema import Schema
 
-EXACT_CELLS, ALL_GROUPS_CELLS = 1 << 22, 1 << 25  # of the exact tables that a pass holds
+EXACT_ENTRIES, ALL_GROUPS_ENTRIES = 1 << 22, 1 << 25  # of the exact tables that a pass holds
 FEWEST_RUNS = 8  # of buckets in a column; if not even these fit in memory, no pair tables are kept
-CELL_SIGNAL = 6.0  # deviations of noise that an average cell of two numbers' table should hold
+ENTRY_SIGNAL = 6.0  # deviations of noise that an average entry of two numbers' table should hold
 LEAST_SIGNAL = 2.5  # deviations of noise that a level needs for a bin of its own
 FEWEST_BINS, MOST_BINS = 3, 32  # for a number, whatever the noise would allow
 MOST_LEVELS = 126  # of a category; with a bin for the other levels and one for missing, 128
@@ -26,7 +26,7 @@ def bucket_runs(schema: Schema, domains: Domains, groups: int) -> dict[str, Arra
 
     A run is one bucket, unless so many would not fit in memory. A bin is made of whole runs.
     """
-    affordable = min(EXACT_CELLS, ALL_GROUPS_CELLS // groups)
+    affordable = min(EXACT_ENTRIES, ALL_GROUPS_ENTRIES // groups)
     names, most = paired_columns(schema), MOST_RUNS
     while most >= FEWEST_RUNS:
         runs = {name: _runs(domains[name], most) for name in names}
@@ -55,7 +55,7 @@ def choose_binning(
     deviation: float,
 ) -> Binning:
     """As many bins as stand clear of noise of this `deviation`, given each bucket's rough count."""
-    edges, levels, affordable = {}, {}, max(ALL_BINS // len(runs), FEWEST_BINS)
+    bins, affordable = {}, max(ALL_BINS // len(runs), FEWEST_BINS)
     for name, own in runs.items():
         domain, run_of = domains[name], own[:-1]
         signal = np.bincount(run_of, counts[name][:-1]) / deviation
@@ -64,11 +64,11 @@ def choose_binning(
             ranked = [k for k in np.argsort(-signal).tolist() if alone[k]]
             chosen = [k for k in ranked if signal[k] > LEAST_SIGNAL] or ranked[:1]
             most = min(MOST_LEVELS, 2 * affordable)
-            levels[name] = tuple(domain.levels[k] for k in chosen[:most])
+            bins[name] = ColumnBins.of_levels(tuple(domain.levels[k] for k in chosen[:most]))
         else:
             starts = _starts(signal, min(MOST_BINS, affordable))
-            edges[name] = domain.lows[np.searchsorted(run_of, starts)]
-    return Binning(schema, edges, levels)
+            bins[name] = ColumnBins(domain.lows[np.searchsorted(run_of, starts)])
+    return Binning(schema, bins)
 
 
 def _starts(signal: Array, most: int) -> Array:
@@ -76,15 +76,15 @@ def _starts(signal: Array, most: int) -> Array:
     used, total = np.flatnonzero(signal), signal.sum()
     if len(used) < 2:
         return used[:0]
-    bins = np.clip(np.sqrt(total / CELL_SIGNAL), FEWEST_BINS, most)
+    bins = np.clip(np.sqrt(total / ENTRY_SIGNAL), FEWEST_BINS, most)
     signal = signal[used]
     heavy = signal > total / bins
     light = np.where(heavy, 0, signal)
     # The few rows beside a large pile often say the most, so they get more than their share.
-    steps = max(round(min(bins * np.sqrt(light.sum() / total), light.sum() / (2 * CELL_SIGNAL))), 1)
-    step_of = np.floor((np.cumsum(light) - light / 2) / (light.sum() or 1) * steps)
-    begins = (np.diff(step_of) > 0) | heavy[1:] | heavy[:-1]
-    starts = np.flatnonzero(begins) + 1
+    steps = max(
+        round(min(bins * np.sqrt(light.sum() / total), light.sum() / (2 * ENTRY_SIGNAL))), 1
+    )
+    starts = np.flatnonzero(np.diff(equal_runs(light / (light.sum() or 1), steps, heavy))) + 1
     # A bin that noise would swamp joins its lighter neighbour.
     while (
         len(starts) > 1
@@ -93,12 +93,3 @@ def _starts(signal: Array, most: int) -> Array:
         k, padded = int(masses.argmin()), np.r_[np.inf, masses, np.inf]
         starts = np.delete(starts, k - 1 if padded[k] < padded[k + 2] else k)
     return used[starts]
-
-
-def bin_of_bucket(binning: Binning, name: str, domain: Domain) -> Array:
-    """The bin that each of a column's buckets is in."""
-    if isinstance(domain, LevelList):
-        own = {level: place for place, level in enumerate(binning.levels[name])}
-        return np.array([*(own.get(level, len(own)) for level in domain.levels), len(own) + 1])
-    edges = binning.edges[name]
-    return np.r_[np.searchsorted(edges, domain.lows, "right"), len(edges) + 1]
