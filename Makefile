@@ -23,7 +23,7 @@ gallery: .venv/test
 	$(BIN)/python examples/gallery
 
 bench: .venv/bench
-	for script in $(filter-out %/common.py,$(wildcard benchmarks/*.py)); do \
+	for script in $$(grep -l __main__ benchmarks/*.py); do \
 		$(BIN)/python $$script || exit; \
 	done
 

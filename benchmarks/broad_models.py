@@ -64,13 +64,18 @@ class Trial:
         return self.kmeans(True, self.numbers[:3]) if len(self.numbers) > 3 else None
 
     def kmeans_with_categories(self):
-        if not self.categories:
+        frame = self.frame
+        if self.case.family in ("tails", "oddities"):  # these have no category of their own
+            first = frame[self.numbers[0]]
+            frame = frame.assign(side=np.where(first > first.median(), "high", "low"))
+        elif not self.categories:
             return None
         rows, count = self._filled(self.numbers), self.case.clusters
-        levels = pd.get_dummies(self.frame[self.categories], dummy_na=True).to_numpy(float)
+        levels = pd.get_dummies(frame.drop(columns=self.numbers), dummy_na=True).to_numpy(float)
         best = best_cost(np.c_[rows / spread(rows), levels / np.sqrt(2)], count)
-        model = sl.KMeans(count, columns=list(self.frame), standardize=True, random_state=self.seed)
-        own = -model.fit_sketch(self.sketch).score(self.frame) / len(rows)
+        model = sl.KMeans(count, columns=list(frame), standardize=True, random_state=self.seed)
+        sketch = self.sketch if self.categories else sl.sketch(frame, random_state=self.seed)
+        own = -model.fit_sketch(sketch).score(frame) / len(rows)
         return own / best - 1, model.verdict_
 
     def mixture(self, kind):

@@ -14,8 +14,6 @@ from sklearn.metrics import log_loss, r2_score
 from sklearn.mixture import GaussianMixture
 
 import sketchlearn as sl
-from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.clustering.decoders import Decoding
 from sketchlearn.synthesis.synthesiser import Synthesiser
 from sketchlearn.tables.writer import record_batch
 
@@ -80,14 +78,11 @@ class Trial:
         best = {k: KMeans(k, n_init=10, random_state=0).fit(scores) for k in CLUSTER_COUNTS}
         one, em = (GaussianMixture(k, random_state=0).fit(scores).score(scores) for k in (1, 6))
         for kind, sketch in (self.sketches | self.tiny).items():
-            # The estimators would decode the sketch again for each model.
-            subset = Subset.of(sketch, self.numbers)
-            decoding = Decoding(subset, max(CLUSTER_COUNTS), "density", np.random.default_rng(0))
             for count, peer in best.items():
-                model = decoding.kmeans(count, standardize=True)
+                model = _kmeans(sketch, self.numbers, count)
                 ratio = peer.inertia_ / len(scores) / cost(self.rows, model.centers, self.scale)
                 yield "K-means", f"{kind}, K = {count}", ratio, model.verdict
-            model = decoding.mixture(6, "full")
+            model = sl.GaussianMixture(6, columns=self.numbers).fit_sketch(sketch).model_
             own = np.log(self.scale).sum() - model.anomaly_score(self.rows).mean()
             yield "Mixture", kind, (own - one) / (em - one), model.verdict
 
@@ -96,10 +91,8 @@ class Trial:
         scores = np.c_[self.rows / self.scale, levels]
         best = {k: KMeans(k, n_init=10, random_state=0).fit(scores) for k in CLUSTER_COUNTS}
         for kind, sketch in self.sketches.items():
-            subset = Subset.of(sketch, self.numbers + self.categories)
-            decoding = Decoding(subset, max(CLUSTER_COUNTS), "density", np.random.default_rng(0))
             for count, peer in best.items():
-                model = decoding.kmeans(count, standardize=True)
+                model = _kmeans(sketch, self.numbers + self.categories, count)
                 flags = [
                     self.train[n] == k for n in self.categories for k in model.inputs.levels[n]
                 ]
@@ -178,6 +171,10 @@ class Trial:
                 (chance - judge.table_errors(made, 2)).min(),
                 source.verdict,
             )
+
+
+def _kmeans(sketch, columns, count):
+    return sl.KMeans(count, columns=columns, standardize=True).fit_sketch(sketch).model_
 
 
 def _skill(truth, found, classify):

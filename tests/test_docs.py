@@ -5,6 +5,7 @@ import runpy
 import shlex
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,12 @@ def numbers(line):
     return [float(text.replace(",", "")) for text in NUMBER.findall(line)]
 
 
+def about(text):
+    """A number as it is shown: within 5%, or two of its last digit."""
+    number = Decimal(text.replace(",", ""))
+    return pytest.approx(float(number), rel=0.05, abs=2 * 10.0 ** number.as_tuple().exponent)
+
+
 def assert_shows(printed, shown, noisy):
     """Each line shown was printed, in that order, with the same words and nearly the same numbers.
 
@@ -37,11 +44,18 @@ def assert_shows(printed, shown, noisy):
     """
     remaining = iter(printed.splitlines())
     for line in filter(None, shown.splitlines()):
-        roughly = pytest.approx(numbers(line), rel=0.1, abs=2)
+        roughly = [about(text) for text in NUMBER.findall(line)]
         assert any(
             words(other) == words(line) and (noisy or numbers(other) == roughly)
             for other in remaining
         ), f"{line}\nis not in\n{printed}"
+
+
+@pytest.mark.parametrize("wrong", ["R² 0.14", "R² 0.8", "R² 1.9"])
+def test_a_wrong_figure_would_be_noticed(wrong):
+    assert_shows("R² 0.95", "R² 0.94", noisy=False)
+    with pytest.raises(AssertionError):
+        assert_shows(wrong, "R² 0.94", noisy=False)
 
 
 @pytest.mark.parametrize(

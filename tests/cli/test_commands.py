@@ -41,7 +41,7 @@ def test_sketch_names_what_it_left_out_and_info_describes_it(cli):
 def test_linear_regression_names_the_categories_that_it_cannot_use(cli):
     cli("sketch t.csv --size 16 -o s")
     cli("fit regression s --target a")
-    assert "left out (not a number): kind; --kind additive" in cli.err
+    assert "left out (not a number): kind" in cli.err and "--kind additive" in cli.err
     cli("fit regression s --target a --columns b,c")
     assert not cli.err
 
@@ -172,7 +172,7 @@ def test_a_damaged_model_is_refused_or_unharmed(place, bit):
 
 
 def test_sample_from_a_network(cli, monkeypatch):
-    monkeypatch.setattr("sketchlearn.synthesis.synthesiser.STEPS", 300)
+    monkeypatch.setattr("sketchlearn.synthesis.sources.STEPS", 300)
     cli("sample s --group v --model network -n 2000 -o fake.npy")
     fake, real = np.load("fake.npy"), ROWS[LABELS == 1]
     np.testing.assert_allclose(

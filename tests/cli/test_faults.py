@@ -50,9 +50,9 @@ def test_a_full_disk_leaves_the_old_output():
 
 def test_merges_into_one_total_at_once_lose_nothing():
     slowly = (
-        "import time; from sketchlearn.cli import main; from sketchlearn.sketching import file; "
-        "write = file.write_plain; "
-        "file.write_plain = lambda *given: (time.sleep(0.5), write(*given)); main()"
+        "import time; from sketchlearn.cli import main; from sketchlearn.sketching import plain; "
+        "write = plain.write_sketch; "
+        "plain.write_sketch = lambda *given: (time.sleep(0.5), write(*given)); main()"
     )
     for seed in (1, 2, 3):
         sl.sketch(blobs(10, seed=seed)[0], like="s").save(f"part{seed}")

@@ -72,7 +72,7 @@ def test_every_row_counts_once_when_a_task_is_retried(frame, tmp_path):
     rows = rows.withColumnRenamed("visits.total", "v")
     rows = rows.mapInArrow(flaky, rows.schema).withColumnRenamed("v", "visits.total")
     # The fuse is set once the columns have been looked at, so that it is the sum that fails.
-    found = Request(rows, like=first, on_open=lambda _: open(fuse, "w").close()).sketch()
+    found = Request.of(rows, like=first, on_open=lambda _: open(fuse, "w").close()).sketch()
     assert not os.path.exists(fuse)
     assert_same_rows(found, ROWS)
 

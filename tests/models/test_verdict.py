@@ -8,12 +8,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import sketchlearn as sl
-from sketchlearn.decoding.density.density import decode_density
-from sketchlearn.decoding.exact_counts import ExactCounts
-from sketchlearn.decoding.space import Points, Space
+from sketchlearn.decoding.choosing import choose_source
+from sketchlearn.decoding.source import Purpose
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.density_verdict import check_spread
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.clustering.mixture import mixture_space
+from sketchlearn.models.space import Points
+from sketchlearn.models.verdict import table as checks
+from sketchlearn.models.verdict.fits import KMeansFit, MixtureFit
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Check
 
 
 def outgrown(table, name, **options):
@@ -29,7 +32,7 @@ def test_clusters_that_do_not_rest_on_an_outgrown_column_are_good(rng):
     model = sl.KMeans(2, standardize=True).fit_sketch(outgrown(table, "d"))
     rows = table.to_numpy()
     assert cost_ratio(rows / rows.std(axis=0), model.cluster_centers_ / rows.std(axis=0)) < 1.03
-    assert model.verdict_ == "good" and model.evidence_["drift"] > 0.15
+    assert model.verdict_ == "good" and model.evidence_["source"] == "products"
 
 
 def test_an_outgrown_input_matters_only_if_the_other_inputs_cannot_stand_in(rng):
@@ -58,17 +61,31 @@ def test_a_mixture_that_misses_the_exact_covariance_is_poor(rng):
     """The decoder cannot find one row that breaks a tight relation, so it is left out here."""
     rows = rng.normal(size=(1000, 1)) + 0.01 * rng.normal(size=(1000, 2))
     rows[0] = 2, -2
-    space = Space.of(decode_density(Subset.of(sl.sketch(rows, size=16)), 1, rng))
+    subset = Subset.of(sl.sketch(rows, size=16))
+    space = mixture_space(choose_source(subset, Purpose("mixture", 1), rng), "full", False)
     for own, good in ((rows, True), (rows[1:], False)):
-        weights, shells = np.full(len(own), 1 / len(own)), np.zeros(len(own), int)
-        points = Points(own, weights, shells, 500, np.isnan(own))
-        assert check_spread(Verdict(), space, points, np.full(2, 1e-6), 1.0).good == good
+        points = Points(space.coordinates.from_rows(own), np.ones(len(own)), 500)
+        fit = MixtureFit(
+            subset=subset,
+            space=space,
+            points=points,
+            assign=None,
+            full=True,
+            floor=np.full(2, 1e-6),
+            at_stake=1.0,
+        )
+        assert judge(fit).good == good
 
 
-def test_the_rows_themselves_fall_in_the_bins_that_counted_them(rng):
-    rows = rng.normal(size=(3000, 2)).round(2) / 3
-    counts = ExactCounts.of(Subset.of(sl.sketch(rows, size=32)))
-    assert counts.reweighted(rows, np.ones(3000)) == pytest.approx(1)
+def test_a_new_check_needs_only_its_line_in_the_table(monkeypatch, rng):
+    def few_rows(fit, limit):
+        return Check("rarity", 1 / fit.subset.rows, limit, "there are few rows", "collect more")
+
+    monkeypatch.setattr(checks, "CHECKS", [*checks.CHECKS, (few_rows, KMeansFit, 1 / 500)])
+    rows = rng.normal(size=(1000, 2)) + rng.choice([-5, 5], (1000, 1))
+    assert sl.KMeans(2).fit(rows).verdict_ == "good"
+    with pytest.warns(Warning, match="there are few rows.*collect more"):
+        assert sl.KMeans(2).fit(rows[:100]).evidence_["rarity"] == 0.01
 
 
 def test_few_rows_cost_a_classifier_little_against_logistic_regression(rng):

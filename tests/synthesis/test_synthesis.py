@@ -10,8 +10,8 @@ from scipy.stats import ks_2samp
 from sklearn.exceptions import ConvergenceWarning
 
 import sketchlearn as sl
+from sketchlearn.decoding.products.loops import draw_posteriors
 from sketchlearn.decoding.products.mixture import PairShares
-from sketchlearn.decoding.products.posterior import draw_posteriors
 from sketchlearn.decoding.products.smoothing import smoothed_pairs
 from sketchlearn.synthesis import sources
 
@@ -142,7 +142,7 @@ def test_a_table_too_wide_for_pair_tables_keeps_its_histograms(rng):
 
 def test_a_date_that_has_outrun_its_bins_is_poor():
     table = TABLE[["joined", "visits"]].dropna().sort_values("joined")
-    with pytest.warns(ConvergenceWarning, match="no longer resolve joined"):
+    with pytest.warns(ConvergenceWarning, match="bins in joined"):
         sl.sample(sl.sketch(table, like=sl.sketch(table[:100], size=16)), 10)
 
 

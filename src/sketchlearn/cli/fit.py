@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sketchlearn.base import limits
-from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.display import by_reason
+from sketchlearn.base.errors import InputError
 from sketchlearn.cli import options, predictors, source, tables
 from sketchlearn.cli.output import say, show
 
@@ -16,9 +17,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from sketchlearn.decoding.subset import Subset
-    from sketchlearn.models.clustering.decoders import Decoding
     from sketchlearn.models.model import Model
-    from sketchlearn.models.verdict import Verdict
+    from sketchlearn.models.verdict.verdict import Verdict
     from sketchlearn.sketching.sketch import Sketch
 
 
@@ -102,14 +102,16 @@ class Job:
             sketch, exclude = data.sketch(output, wanted, exclude, seed, clusters, standardize), []
         else:
             sketch = data.load(output)
-            if not columns:
-                _note_identifiers(sketch)
         sketch = sketch if given["group"] is None else sketch.group(given["group"])
         if groups_are_target and target == sketch.by:
             target = None
         target = target and find_columns(sketch, [target])[0]
-        useless = [] if columns else [name for name in _useless_numbers(sketch) if name != target]
-        subset = Subset.of(sketch, columns, list({*exclude, *useless}), numbers_only)
+        if not columns:
+            exclude = [
+                *exclude,
+                *_note_left_out(sketch, numbers_only, exclude, target, data.is_table),
+            ]
+        subset = Subset.of(sketch, columns, exclude, numbers_only)
         if target and target not in subset.schema.names:
             subset = subset.select([*subset.schema.names, target])
         rng = fitting_rng(seed)
@@ -126,21 +128,15 @@ class Job:
         result = document(model) | (more or {}) if self.as_json else {}
         show(self.as_json, result, [*lines, "", *model.verdict.lines()])
 
-    def cluster(
-        self, counts: range, decoder: str, fit_one: "Callable[[Decoding, int], Any]"
-    ) -> None:
+    def cluster(self, choose: Callable[..., Any], counts: range, **settings: Any) -> None:
         """Fit each K to one decoding, and finish with the one that the table suggests."""
         from sketchlearn.base.progress import progress_bar
-        from sketchlearn.models.clustering.choosing import choose_k
-        from sketchlearn.models.clustering.kmeans import shortfall
         from sketchlearn.models.clustering.segments import distinctive_levels
 
         with progress_bar("Fitting") as advance:
-            found = choose_k(
-                self.subset, counts, fit_one, self.rng, decoder=decoder, advance=advance
-            )
+            found = choose(self.subset, counts, self.rng, advance=advance, **settings)
         model = found.model
-        if message := shortfall(len(model.weights), found.count):
+        if message := found.shortfall:
             say(f"note: {message}")
         levels = distinctive_levels(self.sketch, model, len(model.weights), self.rng)
         lines = tables.clusters(self.sketch, model, model.weights, model.centers)
@@ -151,22 +147,25 @@ class Job:
         self.finish(model, [*lines, *tables.distinctive(levels)], more)
 
 
-def _note_identifiers(sketch: "Sketch") -> None:
+def _note_left_out(
+    sketch: "Sketch", numbers_only: bool, exclude: list[str], target: str | None, told: bool
+) -> list[str]:
+    """Say which columns the model will not use by default, and return them.
+
+    The user has just been `told` what a table's sketch left out, but not what a file's did.
+    """
+    from sketchlearn.decoding.subset import empty_numbers, unused_columns
     from sketchlearn.tables.schema import IDENTIFIER
 
-    never_kept = [name for name, reason in sketch.left_out.items() if reason == IDENTIFIER]
-    if identifiers := [*never_kept, *sketch.identifiers]:
-        say(f"note: left out ({IDENTIFIER}): {listing(identifiers)}")
-
-
-def _useless_numbers(sketch: "Sketch") -> list[str]:
-    """The numbers to leave out, with a note that names the empty ones."""
-    from sketchlearn.decoding.subset import empty_numbers, useless_numbers
-
     sketch.check_has_rows()
-    if empty := empty_numbers(sketch):
-        say(f"note: left out (missing in every row): {listing(empty)}")
-    return useless_numbers(sketch)
+    reasons = unused_columns(sketch, numbers_only, exclude)
+    if not told:
+        reasons |= {name: why for name, why in sketch.left_out.items() if why == IDENTIFIER}
+    reasons |= {n: "missing in every row" for n in empty_numbers(sketch) if n not in exclude}
+    reasons.pop(target or "", None)
+    for text in by_reason(reasons):
+        say(f"note: left out {text}")
+    return list(reasons)
 
 
 def check_verdict(verdict: "Verdict", force: bool, outcome: str) -> None:
@@ -190,7 +189,9 @@ def kmeans(counts: range, decoder: str, standardize: bool, **common: Any) -> Non
     The centres are in the table's units, with or without --standardize.
     """
     job = Job.of(common, clusters=counts[-1], standardize=standardize)
-    job.cluster(counts, decoder, lambda decoding, count: decoding.kmeans(count, standardize))
+    from sketchlearn.models.clustering.choosing import choose_kmeans
+
+    job.cluster(choose_kmeans, counts, standardize=standardize, decoder=decoder)
 
 
 @fit.command()
@@ -211,7 +212,9 @@ def gmm(
 ) -> None:
     """A mixture of Gaussians. Missing cells are left out of the likelihood."""
     job = Job.of(common)
-    job.cluster(counts, decoder, lambda decoding, k: decoding.mixture(k, covariance, reg_covar))
+    from sketchlearn.models.clustering.choosing import choose_mixture
+
+    job.cluster(choose_mixture, counts, kind=covariance, reg_covar=reg_covar, decoder=decoder)
 
 
 @fit.command()
@@ -253,8 +256,6 @@ def regression(target: str, kind: str, alpha: float, **common: Any) -> None:
     from sketchlearn.models.prediction.regression import fit_regression
 
     model = fit_regression(job.subset, str(job.target), kind, alpha, job.rng)
-    schema = job.sketch.plan.schema
-    unused = [*schema.categories, *schema.dates]
-    if unused and kind != "additive" and not common["columns"]:
-        say(f"note: left out (not a number): {listing(unused)}; --kind additive can use them")
+    if kind != "additive" and not common["columns"] and not job.sketch.plan.schema.is_numeric:
+        say("note: --kind additive can also use categories and dates")
     job.finish(model, predictors.regression(model, job.sketch))

@@ -113,7 +113,7 @@ def _fit(
     from sketchlearn.models.inputs import Inputs
     from sketchlearn.models.pca import fit_pca
     from sketchlearn.models.projection import ProjectionModel, dimension_for
-    from sketchlearn.models.verdict import Verdict
+    from sketchlearn.models.verdict.verdict import Verdict
     from sketchlearn.reduction.projections import RandomMap
     from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 

@@ -79,11 +79,11 @@ def sketch(
     settings = {"random_state": seed, "sample_weight": weights, "n_jobs": threads, **rest}
     if every and on:
         _check_folder(Path(output))
-        request = Request(data, skip_identifiers=True, **settings)
+        request = Request.of(data, skip_identifiers=True, **settings)
         _write_periods(request.by_period(on, every), Path(output), as_json)
         return
     check_output(output, own)
-    result = Request(
+    result = Request.of(
         data,
         skip_identifiers=True,
         on_open=lambda table: check_output(output, table.inputs),

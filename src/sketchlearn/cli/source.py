@@ -82,7 +82,7 @@ class FitInput:
         cells = CellChoice(clusters=clusters, standardize=None if saved else standardize)
         if not clusters and not saved:  # nothing would use them
             reading["cells"] = 0
-        sketch = Request(
+        sketch = Request.of(
             self.paths,
             columns=columns,
             exclude=exclude,

@@ -1,1 +1,1 @@
-"""From a sketch to the Gaussians or the points that would have made it."""
+"""From a sketch to rows that stand for it. `choosing.py` says which source draws them."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy  # its slow parts load only when used, so the default decoder does not wait for them
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.decoding.density.atoms import Atoms, Misfit, refine
@@ -95,7 +95,7 @@ class Pursuit:
         columns, goal = waves.real.T, target.real.ravel()
         if self.centred.dither is None:
             columns, goal = np.r_[columns, waves.imag.T], np.r_[goal, target.imag.ravel()]
-        kept = np.arange(len(atoms))
+        kept, nnls = np.arange(len(atoms)), scipy.optimize.nnls
         if len(atoms) > most:
             kept = np.argsort(-nnls(columns, goal)[0] * np.linalg.norm(columns, axis=0))[:most]
         return replace(
@@ -107,24 +107,24 @@ class Pursuit:
         return replace(atoms, means=np.clip(atoms.means, *self.box))
 
 
-def clomp(problem: Pursuit, count: int, replacing: bool = False) -> Atoms:
+def clomp(pursuit: Pursuit, count: int, replacing: bool = False) -> Atoms:
     """Add the atom that best correlates with the residual, refit the weights, and repeat.
 
     With `replacing`, which is CL-OMPR, there are twice as many rounds. Each prunes to `count` and
     refines all the atoms together.
     """
-    atoms, residual = problem.random_atoms(1)[np.arange(0)], problem.centred.target
+    atoms, residual = pursuit.random_atoms(1)[np.arange(0)], pursuit.centred.target
     for _ in range(count * (1 + replacing)):
-        atoms = problem.weighted(atoms + problem.best_atom(residual), count)
-        atoms = problem.refined(atoms, ROUND_STEPS) if replacing else atoms
-        residual = -problem.misfit.residual(atoms)
-    return problem.refined(atoms, FINAL_STEPS)
+        atoms = pursuit.weighted(atoms + pursuit.best_atom(residual), count)
+        atoms = pursuit.refined(atoms, ROUND_STEPS) if replacing else atoms
+        residual = -pursuit.misfit.residual(atoms)
+    return pursuit.refined(atoms, FINAL_STEPS)
 
 
-def descent(problem: Pursuit, count: int) -> Atoms:
+def descent(pursuit: Pursuit, count: int) -> Atoms:
     """Move all the atoms at once from a random start; the best of a few such runs."""
-    starts = [problem.random_atoms(count) for _ in range(DESCENTS)]
+    starts = [pursuit.random_atoms(count) for _ in range(DESCENTS)]
     runs = [
-        problem.refined(replace(start, means=start.means / 2), DESCENT_STEPS) for start in starts
+        pursuit.refined(replace(start, means=start.means / 2), DESCENT_STEPS) for start in starts
     ]
-    return min(runs, key=lambda atoms: problem.misfit(atoms)[0])
+    return min(runs, key=lambda atoms: pursuit.misfit(atoms)[0])

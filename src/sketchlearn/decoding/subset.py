@@ -8,12 +8,11 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError, listing
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import total
 from sketchlearn.tables.names import as_names, check_unique, find
-from sketchlearn.tables.schema import Schema
+from sketchlearn.tables.schema import IDENTIFIER, NOT_A_NUMBER, Schema
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,12 @@ class Subset:
         exclude: Sequence[str | int] = (),
         numbers_only: bool = True,
     ) -> "Subset":
-        """The named columns or else the numbers, or all of them, less those to exclude."""
+        """The named columns, or else those that a model uses by default, less those to exclude."""
         sketch.check_has_rows()
-        usable = [n for n in sketch.profile.columns if n not in sketch.identifiers]
-        default = sketch.columns if numbers_only else usable
+        unused = unused_columns(sketch, numbers_only)
+        default = [name for name in sketch.profile.columns if name not in unused]
         names = default if columns is None else find_columns(sketch, columns)
-        gone = [name for name in as_names(exclude) if name not in sketch.left_out]
-        excluded = set(find_columns(sketch, gone))
+        excluded = _to_exclude(sketch, exclude)
         if not (names := [name for name in names if name not in excluded]):
             raise InputError(
                 "there is no number to fit; k-means can also use the categories and dates that "
@@ -52,7 +50,8 @@ class Subset:
         return self
 
     def select(self, names: Sequence[str]) -> "Subset":
-        return Subset(self.sketches, self.sketches[0].plan.schema.select(names))
+        population = self.population and self.population.select(names)
+        return Subset(self.sketches, self.sketches[0].plan.schema.select(names), population)
 
     def group(self, name: str) -> "Subset":
         own = tuple(sketch.group(name) for sketch in self.sketches if name in sketch.groups)
@@ -67,6 +66,36 @@ class Subset:
     def is_whole(self) -> bool:
         """Whether these are just the sketches' numbers."""
         return all(set(s.columns) == set(self.schema.names) for s in self.sketches)
+
+    @cached_property
+    def paired(self) -> list[str]:
+        """The columns that have pair tables."""
+        profiles = [sketch.profile for sketch in (self.population or self).sketches]
+        return [name for name in self.schema.names if all(p.is_paired(name) for p in profiles)]
+
+    @property
+    def is_paired(self) -> bool:
+        return len(self.paired) == len(self.schema)
+
+    @cached_property
+    def crowded(self) -> list[str]:
+        """The columns whose later rows have piled into one bin, so that their ties are lost."""
+        return [n for n in self.paired if any(s.profile.is_crowded(n) for s in self.sketches)]
+
+    @property
+    def pair_noise(self) -> float:
+        return max(sketch.profile.pair_noise for sketch in self.sketches)
+
+    @property
+    def effective_rows(self) -> float:
+        return sum(sketch.count.effective_rows for sketch in self.sketches)
+
+    @cached_property
+    def ordinary(self) -> Moments:
+        """Of the heaviest shell alone, which no sentinel or far row inflates."""
+        shells = [(sketch, part.moments) for sketch in self.sketches for part in sketch.parts]
+        sketch, moments = max(shells, key=lambda shell: shell[1].weight)
+        return moments.select(self.indices(sketch)).filled(self.means[: len(self.schema.numbers)])
 
     @property
     def rows(self) -> int:
@@ -87,12 +116,14 @@ class Subset:
         if self.population:
             return self.population.means
         numbers = self.moments.mean if self.schema.numbers else np.empty(0)
-        return np.r_[numbers, [self._date_mean(name) for name in self.schema.dates]]
+        return np.r_[numbers, [self.date_moments(name)[0] for name in self.schema.dates]]
 
-    def _date_mean(self, name: str) -> float:
-        columns = [sketch.profile[name] for sketch in self.sketches]
-        filled = [c for c in columns if isinstance(c, ContinuousProfile) and c.present]
-        return sum(c.mean * c.present for c in filled) / (sum(c.present for c in filled) or 1)
+    def date_moments(self, name: str) -> tuple[float, float]:
+        """The mean of a date, and its variance with each missing cell at that mean."""
+        columns = [c for s in self.sketches if (c := s.profile.continuous(name)).present]
+        mean = sum(c.mean * c.present for c in columns) / (sum(c.present for c in columns) or 1)
+        squares = sum(c.present * (c.deviation**2 + (c.mean - mean) ** 2) for c in columns)
+        return mean, squares / self.weight
 
 
 def find_columns(sketch: Sketch, names: Sequence[str | int]) -> list[str]:
@@ -113,6 +144,15 @@ def empty_numbers(sketch: Sketch) -> list[str]:
     return [name for name in sketch.columns if not sketch.profile.columns[name].present]
 
 
-def useless_numbers(sketch: Sketch) -> list[str]:
-    """The numeric columns that a model leaves out by default: identifiers and empty columns."""
-    return list(dict.fromkeys([*sketch.identifiers, *empty_numbers(sketch)]))
+def unused_columns(
+    sketch: Sketch, numbers_only: bool, exclude: Sequence[str | int] = ()
+) -> dict[str, str]:
+    """Why a model that is told no columns leaves some out. A table's reader has the same rule."""
+    schema, excluded = sketch.plan.schema, _to_exclude(sketch, exclude)
+    others = [name for name in schema.names if numbers_only and schema[name].kind != "number"]
+    reasons = dict.fromkeys(others, NOT_A_NUMBER) | dict.fromkeys(sketch.identifiers, IDENTIFIER)
+    return {name: reason for name, reason in reasons.items() if name not in excluded}
+
+
+def _to_exclude(sketch: Sketch, names: Sequence[str | int]) -> set[str]:
+    return set(find_columns(sketch, [n for n in as_names(names) if n not in sketch.left_out]))

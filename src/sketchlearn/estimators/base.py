@@ -11,22 +11,21 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, Seed, generator
-from sketchlearn.base.errors import InputError, InputWarning, listing
+from sketchlearn.base.display import by_reason
+from sketchlearn.base.errors import InputError, InputWarning
 from sketchlearn.base.files import PathLike
 from sketchlearn.base.threads import at_most, thread_count
 from sketchlearn.decoding.density.density import COMPONENTS
-from sketchlearn.decoding.subset import Subset
+from sketchlearn.decoding.subset import Subset, unused_columns
 from sketchlearn.estimators.pickling import RowlessPickle, cannot_continue, without_rows
 from sketchlearn.estimators.reading import Features, blocks_with
 from sketchlearn.estimators.smooth_rows import SmoothRows
-from sketchlearn.execution.growing import GrowingSketch
+from sketchlearn.execution.growing import GrowingSketch, Needs
 from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.model_file import save_model
-from sketchlearn.models.verdict import warn_if_poor
-from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
+from sketchlearn.models.verdict.verdict import warn_if_poor
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch
-from sketchlearn.tables.identifiers import is_numeric_identifier
 from sketchlearn.tables.names import default_names
 from sketchlearn.tables.schema import Schema
 
@@ -44,6 +43,7 @@ class SketchEstimator(RowlessPickle):
     random_state: Seed
     n_jobs: int | None
     _by: str | None = None
+    _how_to_use = "columns= chooses what the model uses"  # a column that it left out
     _model: Any
     _kept: Kept = "sketches"
     _earlier: SmoothRows | None = None  # the rows before a pickle, until `partial_fit` needs them
@@ -72,9 +72,6 @@ class SketchEstimator(RowlessPickle):
         if first := not self.__sklearn_is_fitted__():
             self._use(Features.of_first(self, X, self.columns, self.exclude, self._numbers_only()))
         batch = self._features.batch(self, X)
-        if first and self.columns is None:
-            named = zip(self._features.schema.numbers, batch.numbers.T, strict=True)
-            _warn_of([name for name, cells in named if is_numeric_identifier(name, cells)])
         batch, weights = self._with_targets(batch, y, first), _weights(sample_weight, len(batch))
         if first and not weights.any():
             raise InputError("every sample weight is zero")
@@ -95,13 +92,14 @@ class SketchEstimator(RowlessPickle):
     def _fit_sketch(self, sketch: Sketch, target: str | None = None) -> Self:
         self._reset()
         self._check_parameters()
-        chosen = Subset.of(sketch, self.columns, self.exclude, self._numbers_only()).schema
+        columns, exclude, numbers_only = self.columns, self.exclude, self._numbers_only()
+        chosen = Subset.of(sketch, columns, exclude, numbers_only).schema
         schema = chosen.select([name for name in chosen.names if name != target])
         named = sketch.columns != default_names(len(sketch.plan.schema))
         in_arrays = schema.names if named else [n for n in sketch.columns if n != target]
-        self._use(Features(schema, tuple(in_arrays), named, tuple(sketch.columns)))
-        if self.columns is None:
-            _warn_of([name for name in sketch.identifiers if name in schema.names])
+        unused = unused_columns(sketch, numbers_only, exclude) if columns is None else {}
+        unused.pop(target or "", None)
+        self._use(Features(schema, tuple(in_arrays), named, tuple(sketch.columns), unused))
         self._start(self._sketched_schema(), self._by and sketch.by)
         self._rows.closed = [sketch]
         return self._learned()
@@ -196,26 +194,19 @@ class SketchEstimator(RowlessPickle):
     def _sketched_schema(self) -> Schema:
         return self._features.schema
 
-    def _sketch_size(self) -> int | None:
-        return self.size
-
-    def _cell_choice(self) -> CellChoice:
-        return NO_CELLS
+    def _needs(self) -> Needs:
+        """What the model needs of the sketches that are made for it."""
+        return Needs(self.size)
 
     def _use(self, features: Features) -> None:
         self._features = features
         features.record_on(self)
+        for text in by_reason(features.unused):
+            warnings.warn(f"left out {text}; {self._how_to_use}", InputWarning, stacklevel=5)
 
     def _start(self, schema: Schema, by: str | None) -> None:
         seed, threads = int(generator(self.random_state).integers(2**63)), thread_count(self.n_jobs)
-        self._rows = GrowingSketch(
-            schema,
-            by=by,
-            size=self._sketch_size(),
-            seed=seed,
-            threads=threads,
-            cells=self._cell_choice(),
-        )
+        self._rows = GrowingSketch(schema, by, self._needs(), seed, threads)
         self._model = None
 
     def _reset(self) -> None:
@@ -234,16 +225,6 @@ class SketchEstimator(RowlessPickle):
     def _vectors(self, X: Any) -> Array:
         """The rows of X as the model takes them."""
         return self.model_.inputs.vectors(self._features.batch(self, X))
-
-
-def _warn_of(identifiers: Sequence[str]) -> None:
-    if identifiers:
-        warnings.warn(
-            f"{listing(identifiers)} looks like an identifier, which distorts the model; leave it "
-            "out with exclude=",
-            InputWarning,
-            stacklevel=4,
-        )
 
 
 def _weights(sample_weight: Any, rows: int) -> Array:

@@ -107,10 +107,11 @@ class Classifier(ClassifierMixin, SketchEstimator):
         values: list[Any] = list(names)
         form = form_of_levels(names)
         if form == "integer":
-            values = [int(name) for name in values]
+            values = [int(name.partition(".")[0]) for name in values]
         elif form == "boolean":
-            values = [name == "True" for name in values]
-        self._groups = dict(zip(values, names, strict=True))
+            values = [name.lower() == "true" for name in values]
+        distinct = len(set(values)) == len(names)  # such labels as "1" and "1.0" stay text
+        self._groups = dict(zip(values if distinct else names, names, strict=True))
 
     def predict(self, X: Any) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

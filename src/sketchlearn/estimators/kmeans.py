@@ -13,10 +13,15 @@ from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import SketchEstimator
 from sketchlearn.estimators.reading import is_stream
-from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_k
-from sketchlearn.models.clustering.decoders import check_decoder
-from sketchlearn.models.clustering.kmeans import KMeansModel, shortfall
-from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
+from sketchlearn.execution.growing import Needs
+from sketchlearn.models.clustering.choosing import (
+    ClusterCounts,
+    check_counts,
+    check_decoder,
+    choose_kmeans,
+)
+from sketchlearn.models.clustering.kmeans import KMeansModel
+from sketchlearn.sketching.planning.anchors import CellChoice
 from sketchlearn.tables.dates import as_datetimes
 
 
@@ -167,11 +172,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
         check_decoder(self.decoder)
         self.__dict__.pop("labels_", None)  # they are about to be out of date
 
-    def _cell_choice(self) -> CellChoice:
+    def _needs(self) -> Needs:
         schema, most = self._features.schema, check_counts(self.n_clusters, "n_clusters")[-1]
         if self.decoder != "density" or not schema.is_numeric:
-            return NO_CELLS
-        return CellChoice(clusters=most, standardize=bool(self.standardize))
+            return Needs(self.size)
+        return Needs(self.size, cells=CellChoice(clusters=most, standardize=bool(self.standardize)))
 
     def _pickled_components(self) -> int:
         return components_for(check_counts(self.n_clusters, "n_clusters")[-1])
@@ -182,15 +187,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
         self._inertia = float("nan")  # a model file does not count the rows
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> KMeansModel:
-        found = choose_k(
-            subset,
-            self.n_clusters,
-            lambda decoding, count: decoding.kmeans(count, self.standardize),
-            rng,
-            decoder=self.decoder,
+        found = choose_kmeans(
+            subset, self.n_clusters, rng, standardize=self.standardize, decoder=self.decoder
         )
         model, self._choices = found.model, found.table()
-        if message := shortfall(len(model.centers), found.count):
+        if message := found.shortfall:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self._inertia = model.cost * subset.weight
         return model

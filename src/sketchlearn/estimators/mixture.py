@@ -13,9 +13,12 @@ from sketchlearn.base.arrays import Array, Seed, generator
 from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import SketchEstimator
-from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_k
-from sketchlearn.models.clustering.decoders import check_decoder
-from sketchlearn.models.clustering.kmeans import shortfall
+from sketchlearn.models.clustering.choosing import (
+    ClusterCounts,
+    check_counts,
+    check_decoder,
+    choose_mixture,
+)
 from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances
 from sketchlearn.points.gaussians import normalise
 
@@ -154,14 +157,15 @@ class GaussianMixture(DensityMixin, SketchEstimator):
         self._choices = []
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> MixtureModel:
-        found = choose_k(
+        found = choose_mixture(
             subset,
             self.n_components,
-            lambda decoding, count: decoding.mixture(count, self.covariance_type, self.reg_covar),
             rng,
+            kind=self.covariance_type,
+            reg_covar=self.reg_covar,
             decoder=self.decoder,
         )
         model, self._choices = found.model, found.table()
-        if message := shortfall(len(model.weights), found.count):
+        if message := found.shortfall:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return model

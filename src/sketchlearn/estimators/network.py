@@ -10,7 +10,7 @@ from sketchlearn.base.errors import need
 from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import Kept, SketchEstimator
-from sketchlearn.synthesis.synthesiser import LATENT_SIZE, STEPS
+from sketchlearn.synthesis.sources import LATENT_SIZE, STEPS
 from sketchlearn.tables.schema import Schema
 
 
@@ -99,5 +99,5 @@ class GenerativeNetwork(SketchEstimator):
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> Any:
         return _networks().fit_network(
-            subset.sketches, self.module, self.latent_size, self.steps, rng, self.progress
+            subset, self.module, self.latent_size, self.steps, rng, self.progress
         )

@@ -11,6 +11,7 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, Seed
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import Kept, SketchEstimator
+from sketchlearn.execution.growing import Needs
 from sketchlearn.models.pca import PCAModel, fit_pca
 from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 
@@ -42,7 +43,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):
     array([[0.6, 0.8]])
     """
 
-    size = UNUSED_SIZE
+    size = None
 
     def __init__(
         self,
@@ -99,6 +100,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SketchEstimator):
 
     def _enough_to_go_on(self) -> Kept:
         return "moments"
+
+    def _needs(self) -> Needs:
+        return Needs(UNUSED_SIZE, profiled=False)
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> PCAModel:
         return fit_pca(subset, self.n_components, self.standardize, rng)

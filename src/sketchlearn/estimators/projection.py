@@ -20,7 +20,7 @@ from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model_file import save_model
 from sketchlearn.models.pca import fit_pca
 from sketchlearn.models.projection import ProjectionModel, dimension_for
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.reduction.projections import RandomMap
 from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 from sketchlearn.sketching.sketch import Sketch

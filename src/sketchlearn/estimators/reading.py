@@ -1,7 +1,7 @@
 """From the X of scikit-learn's methods, an array or a frame, to a batch."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables.batch import Batch, join
-from sketchlearn.tables.names import as_names, check_width, default_names, find
+from sketchlearn.tables.identifiers import hints_at_identifier
+from sketchlearn.tables.names import as_names, check_width, default_names, find, unasked
 from sketchlearn.tables.schema import Schema
 
 _NUMBERS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": False}
@@ -26,6 +27,7 @@ class Features:
     in_arrays: tuple[str, ...]
     named: bool  # whether the names came from the user, and not from the columns' places
     in_sketch: tuple[str, ...] = ()  # the columns of the sketch, if the fit was on one
+    unused: Mapping[str, str] = field(default_factory=dict)  # why others were left out unasked
 
     @classmethod
     def of_first(
@@ -39,13 +41,14 @@ class Features:
         """The columns that are named or else the numbers, or all of them, less those to exclude."""
         X = _from_dict(X)
         if names := (X.column_names if is_arrow(X) else column_names(X)):
+            plain = not is_arrow(X) and _all_numbers(X) and not any(map(hints_at_identifier, names))
+            if plain and columns is None and not exclude:
+                return cls(Schema.of_numbers(names), tuple(names), named=True)
             from sketchlearn.tables.table import Choice, Table
 
-            if columns is None and not exclude and not is_arrow(X) and _all_numbers(X):
-                schema = Schema.of_numbers(names)
-            else:
-                schema = Table(X, Choice(columns, exclude, numbers_only=numbers_only)).schema
-            return cls(schema, schema.names, named=True)
+            choice = Choice(columns, exclude, numbers_only=numbers_only, skip_identifiers=True)
+            table = Table(X, choice)
+            return cls(table.schema, table.schema.names, True, unused=unasked(table.left_out))
         width = check_array(X, estimator=estimator, **_NUMBERS).shape[1]
         check_width(width, "X")
         names = default_names(width)

@@ -14,6 +14,7 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset, find_columns
 from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.estimators.reading import finite_or_missing
+from sketchlearn.execution.growing import Needs
 from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.model import Model
 from sketchlearn.models.prediction.regression import check_kind, fit_regression
@@ -56,6 +57,8 @@ class Regressor(RegressorMixin, SketchEstimator):
     >>> model.coef_.round(2), model.predict(pd.DataFrame({"km": [10]})).round(2)
     (array([2.]), array([23.]))
     """
+
+    _how_to_use = 'columns= chooses the inputs, and kind="additive" can use categories and dates'
 
     def __init__(
         self,
@@ -117,9 +120,10 @@ class Regressor(RegressorMixin, SketchEstimator):
     def _sketched_schema(self) -> Schema:
         return Schema((*self._features.schema, Column(self._target)))
 
-    def _sketch_size(self) -> int | None:
-        # The additive kind uses no features either, but the least size comes without pair tables.
-        return self.size or {"linear": UNUSED_SIZE, "additive": 2 * UNUSED_SIZE}.get(self.kind)
+    def _needs(self) -> Needs:
+        if self.kind == "mixture":
+            return Needs(self.size)
+        return Needs(self.size or UNUSED_SIZE, profiled=self.kind == "additive")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

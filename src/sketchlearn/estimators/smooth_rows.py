@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sketchlearn.base.arrays import Array, or_one, principal_axes
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.decoding.corrections import match_moments
 from sketchlearn.decoding.density.density import decode_density
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.pickling import FEWEST_ROWS
@@ -50,29 +51,22 @@ class SmoothRows:
         return cls(mixtures, {name: own.rows for name, own in groups.items()})
 
     def batches(self, rng: np.random.Generator) -> Iterator[Batch]:
-        """Made-up rows, which have each Gaussian's weight, mean and covariance."""
+        """Made-up rows with just each Gaussian's moments, so that pickling again cannot drift."""
         for name, mixtures in self.mixtures.items():
             count = min(self.rows[name], sample_capacity(mixtures[0].means.shape[1]))
             total = sum(mixture.weights.sum() for mixture in mixtures)
             points, weights = [], []
             for m in mixtures:
                 for weight, mean, covariance in zip(m.weights, m.means, m.covariances, strict=True):
-                    steps = _steps(covariance, round(count * weight / total / 2), rng)
-                    points.append(mean + steps)
-                    weights.append(np.full(len(steps), weight / len(steps)))
+                    size = max(round(count * weight / total), 2 * len(mean) + 1)
+                    weights.append(np.full(size, weight / size))
+                    noise = rng.multivariate_normal(
+                        0 * mean, covariance, size, "ignore", method="eigh"
+                    )
+                    points.append(match_moments(noise, weights[-1], mean, covariance, rng))
             batch = Batch.of_numbers(np.concatenate(points))
             groups = None if name is None else Coded(np.zeros(len(batch), np.int64), [name])
             yield replace(batch, weights=np.concatenate(weights), groups=groups)
-
-
-def _steps(covariance: Array, pairs: int, rng: np.random.Generator) -> Array:
-    """Mirrored pairs of draws with just this covariance, so that repeated pickling cannot drift."""
-    spread = np.sqrt(np.maximum(covariance.diagonal(), 0))
-    variances, axes = principal_axes(covariance / np.outer(or_one(spread), or_one(spread)))
-    pairs = max(pairs, len(spread))
-    white = np.linalg.qr(rng.normal(size=(pairs, len(spread))))[0] * np.sqrt(pairs)
-    steps = white @ (axes * np.sqrt(np.maximum(variances, 0))).T * spread
-    return np.r_[steps, -steps]
 
 
 def _coarsened(mixture: Gaussians, least: float, variance: Array) -> Gaussians:

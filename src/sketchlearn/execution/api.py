@@ -115,7 +115,7 @@ def sketch(
     >>> (monday + tuesday).mean
     array([6.])
     """
-    return Request(**locals()).sketch()
+    return Request.of(**locals()).sketch()
 
 
 def sketch_periods(data: Any, on: str, every: Every = "day", **options: Any) -> dict[str, Sketch]:
@@ -144,4 +144,4 @@ def sketch_periods(data: Any, on: str, every: Every = "day", **options: Any) -> 
     >>> {name: s.n_rows for name, s in sl.sketch_periods(table, "day", "month").items()}
     {'2026-01': 2, '2026-02': 1}
     """
-    return dict(Request(data, **options).by_period(on, every))
+    return dict(Request.of(data, **options).by_period(on, every))

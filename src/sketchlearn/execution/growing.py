@@ -1,6 +1,7 @@
 """Sketches of batches that keep arriving, for `partial_fit`."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,11 +11,20 @@ from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
-from sketchlearn.sketching.planning.calibration import UNUSED_SIZE, calibrate, suits
+from sketchlearn.sketching.planning.calibration import calibrate, suits
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.batch import Batch, batch_rows, join
 from sketchlearn.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a model needs of a sketch that is made for it alone."""
+
+    size: int | None = None
+    profiled: bool = True  # whether it reads histograms and pair tables
+    cells: CellChoice = NO_CELLS
 
 
 class GrowingSketch:
@@ -25,17 +35,9 @@ class GrowingSketch:
     """
 
     def __init__(
-        self,
-        schema: Schema,
-        *,
-        by: str | None,
-        size: int | None,
-        seed: int,
-        threads: int,
-        cells: CellChoice = NO_CELLS,
+        self, schema: Schema, by: str | None, needs: Needs, seed: int, threads: int
     ) -> None:
-        self.schema, self.by, self.size, self.seed, self.threads = schema, by, size, seed, threads
-        self.cells = cells
+        self.schema, self.by, self.needs, self.seed, self.threads = schema, by, needs, seed, threads
         self.closed: list[Sketch] = []
         self._forget()
 
@@ -64,14 +66,7 @@ class GrowingSketch:
 
     def restarted(self, sketches: Sequence[Sketch]) -> "GrowingSketch":
         """One with the same settings, which holds these sketches and nothing else."""
-        fresh = GrowingSketch(
-            self.schema,
-            by=self.by,
-            size=self.size,
-            seed=self.seed,
-            threads=self.threads,
-            cells=self.cells,
-        )
+        fresh = GrowingSketch(self.schema, self.by, self.needs, self.seed, self.threads)
         fresh.closed = list(sketches)
         return fresh
 
@@ -83,9 +78,9 @@ class GrowingSketch:
         with serial_blas():
             if isinstance(last, PlainSketch) and self._can_extend(last, sample):
                 return [*self.closed[:-1], last.merge(self._sketched(last.plan, batches))]
-            profiled = self.size != UNUSED_SIZE or not self.schema.is_numeric
-            rng = np.random.default_rng(self.seed)
-            plan = calibrate(self.schema, sample, self.size, rng, profiled, cells=self.cells)
+            needs, rng = self.needs, np.random.default_rng(self.seed)
+            profiled = needs.profiled or not self.schema.is_numeric
+            plan = calibrate(self.schema, sample, needs.size, rng, profiled, cells=needs.cells)
             return [*self.closed, self._sketched(plan, batches)]
 
     def _can_extend(self, last: PlainSketch, sample: Batch) -> bool:

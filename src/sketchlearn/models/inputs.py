@@ -8,7 +8,7 @@ import numpy as np
 
 from sketchlearn.base.archive import names, require, shaped
 from sketchlearn.base.arrays import Array
-from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import Column, Schema
 
 
@@ -49,13 +49,18 @@ class Inputs:
         flags = [np.isnan(values[:, [continuous.index(name)]]) for name in self.flagged]
         if self.means is not None and (missing := np.isnan(values)).any():
             values = np.where(missing, self.means, values)
-        one_hot = []
-        for name, cells in zip(self.schema.categories, batch.categories, strict=True):
-            levels = self.levels[name]
-            known = {level: place for place, level in enumerate(levels) if level is not None}
-            places = cells.places(known, -1, levels.index(None) if None in levels else -1)
-            one_hot.append(places[:, None] == np.arange(len(levels)))
+        one_hot = [
+            self.places(name, cells)[:, None] == np.arange(len(self.levels[name]))
+            for name, cells in zip(self.schema.categories, batch.categories, strict=True)
+        ]
         return np.hstack([values, *one_hot, *flags]) if one_hot or flags else values
+
+    def places(self, name: str, cells: Coded) -> Array:
+        """Each cell's place among a category's levels, or one past them if it is not listed."""
+        known = {level: place for place, level in enumerate(self.levels[name])}
+        return cells.mapped(
+            [known.get(level, len(known)) for level in cells.levels], known.get(None, len(known))
+        )
 
     def fields(self) -> dict[str, Any]:
         others = Schema(tuple(column for column in self.schema if column.kind != "number"))

@@ -12,7 +12,7 @@ from sketchlearn.base.archive import require, shaped
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.models.inputs import Inputs
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.points.gaussians import Gaussians
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.base.archive import check_format, require
+from sketchlearn.base.archive import check_format
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike, write_json
 from sketchlearn.models.clustering.kmeans import KMeansModel
@@ -20,7 +20,7 @@ from sketchlearn.models.prediction.class_mixtures import ClassifierModel
 from sketchlearn.models.prediction.conditional import ConditionalModel
 from sketchlearn.models.prediction.linear import LinearModel
 from sketchlearn.models.projection import ProjectionModel
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.verdict import Verdict
 
 VERSION = 2
 _MODELS: list[type[Model]] = [
@@ -68,8 +68,7 @@ def load_model(path: PathLike) -> Model:
             raise InputError(
                 f"{path} is damaged or has been edited; if you edited it, remove its checksum"
             )
-        require(fields["verdict"] in ("good", "poor"))
-        verdict = Verdict(tuple(fields.get("reasons", ())), fields.get("evidence", {}))
+        verdict = Verdict.from_fields(fields)
         model = next(model for model in _MODELS if model.kind == fields["kind"])
         return model.from_fields(Inputs.from_fields(fields), verdict, fields)
     except InputError:

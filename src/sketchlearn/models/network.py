@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,14 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.base.progress import progress_bar
 from sketchlearn.decoding.density.centred_sketch import CentredSketch, in_z_scores
 from sketchlearn.decoding.density.denoising import denoised
+from sketchlearn.decoding.subset import Subset
 from sketchlearn.features.reference import with_octaves
-from sketchlearn.models.verdict import Verdict
-from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.models.verdict.fits import NetworkFit
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Verdict
 
 VERSION = 1
 BATCH, FREQUENCIES = 256, 512  # rows in each of a step's two batches, and features that it sees
-LIMIT = 0.25  # of a single Gaussian's misfit
 
 
 def default_module(latent_size: int, width: int, seed: int) -> Any:
@@ -86,7 +87,7 @@ def load_network(path: PathLike, module: Any) -> Network:
                 raise InputError(
                     f"{path} is of another architecture; pass the module that was trained"
                 ) from None
-        verdict = Verdict(tuple(header["reasons"]), header["evidence"])
+        verdict = Verdict.from_fields(header)
         return Network(columns, verdict, modules, size, shares, frames)
 
     return read_archive(path, "network", VERSION, build)
@@ -101,7 +102,7 @@ def _fresh(module: Any, latent_size: int, width: int, seed: int) -> Any:
 
 
 def fit_network(
-    sketches: Sequence[Sketch],
+    subset: Subset,
     module: Any,
     latent_size: int,
     steps: int,
@@ -110,13 +111,11 @@ def fit_network(
 ) -> Network:
     parts = [
         (denoised(part, s.encoder, rng).as_encoded(s.encoder), s.encoder)
-        for s in sketches
+        for s in subset.sketches
         for part in s.parts
     ]
-    shares = np.array([part.moments.weight for part, _ in parts]) / sum(
-        s.moments.weight for s in sketches
-    )
-    columns, modules, frames, misfit = sketches[0].encoder.columns, [], [], 0.0
+    shares = np.array([part.moments.weight for part, _ in parts]) / subset.weight
+    columns, modules, frames, misfit = subset.sketches[0].encoder.columns, [], [], 0.0
     for (part, encoder), share in zip(parts, shares, strict=True):
         moments, centred = part.moments, in_z_scores(part, encoder)
         modules.append(_fresh(module, latent_size, len(columns), int(rng.integers(2**31))))
@@ -127,8 +126,7 @@ def fit_network(
             goal = _Goal(centred)
             _train(modules[-1], goal, latent_size, 1 + int(steps * max(share, 0.1)), rng, advance)
         misfit += share * goal.relative_misfit(_generate(modules[-1], latent_size, 4000, rng))
-    reason = f"the network's misfit is {misfit:.0%} of a single Gaussian's; train it for more steps"
-    verdict = Verdict(() if misfit <= LIMIT else (reason,), {"misfit": misfit, "limit": LIMIT})
+    verdict = judge(NetworkFit(subset=subset, misfit=misfit))
     return Network(columns, verdict, modules, latent_size, shares, np.array(frames))
 
 

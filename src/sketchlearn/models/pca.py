@@ -14,8 +14,9 @@ from sketchlearn.features import Quadratic
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, numbers
 from sketchlearn.models.prediction.linear import RANK
-from sketchlearn.models.verdict import Verdict, judge_noise
-from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.models.verdict.fits import Fit, LowRankFit, MomentsFit
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Quality, Verdict
 from sketchlearn.summaries.moments import Moments
 
 FEATURES_PER_UNKNOWN = 6  # quadratic features needed for each entry of the low-rank factor
@@ -25,7 +26,6 @@ NO_LEADING_AXES = (
     "These components explain little more than any others would. The covariance cannot show "
     "curves, or groups of rows that leave the columns uncorrelated."
 )
-MISFIT_LIMIT = 0.05  # of the quadratic features' variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,25 +77,25 @@ def fit_pca(
     subset: Subset, wanted: float | None, standardize: bool, rng: np.random.Generator
 ) -> PCAModel:
     """`wanted` is a count, or a share of the variance."""
-    model = _fit_pca(subset, wanted, standardize, rng)
+    model, fit = _fit_pca(subset, wanted, standardize, rng)
     count, width = model.components.shape
     explained = model.explained_variance.sum() / model.total_variance if model.total_variance else 1
     remarks = [NO_LEADING_AXES] if explained < STANDS_OUT * count / width < 1 else []
-    verdict = model.verdict.with_quality(
+    quality = Quality(
         "explained variance", min(explained, 1), count / width, "as many random axes", remarks
     )
-    return replace(model, verdict=verdict)
+    return replace(model, verdict=judge(fit, quality=quality))
 
 
 def _fit_pca(
     subset: Subset, wanted: float | None, standardize: bool, rng: np.random.Generator
-) -> PCAModel:
+) -> tuple[PCAModel, Fit]:
     columns, sketch = subset.numbers_only("PCA").schema.numbers, subset.sketches[-1]
     moments, replicates = best_moments(subset, rng)
     if moments.directions is None:
         model = _from_root(columns, moments, _exact_root(moments), wanted, standardize)
         if not replicates:
-            return replace(model, verdict=Verdict((), {"exact": True}))
+            return model, MomentsFit(subset=subset, figures={"exact": True})
         count = len(model.components)
         own, other = (
             _from_root(columns, d, _exact_root(d), count, standardize) for d in replicates
@@ -103,7 +103,7 @@ def _fit_pca(
         covariance = replicates[0].covariance / np.outer(own.scale, own.scale)
         kept = [np.sum(pca.components @ covariance * pca.components) for pca in (own, other)]
         blur = np.abs(own.explained_variance - other.explained_variance).sum() / own.total_variance
-        return replace(model, verdict=judge_noise(max(1 - kept[1] / kept[0], blur / 2)))
+        return model, MomentsFit(subset=subset, disagreement=max(1 - kept[1] / kept[0], blur / 2))
     if columns != sketch.encoder.columns:
         raise InputError(
             "this sketch keeps no covariance, so PCA must use all its numbers in order"
@@ -111,14 +111,14 @@ def _fit_pca(
     if isinstance(sketch.encoder.features, Quadratic):
         if moments.missing_share.any():
             raise InputError('PCA from quadratic features needs complete rows: pass missing="drop"')
-        root, verdict = _recovered_root(
-            sketch, wanted if isinstance(wanted, int | np.integer) else 1, rng
+        root, fit = _recovered_root(
+            subset, wanted if isinstance(wanted, int | np.integer) else 1, rng
         )
     elif moments.directions.size:
-        root, verdict = _nystrom_root(moments), Verdict((), {"exact": False})
+        root, fit = _nystrom_root(moments), MomentsFit(subset=subset, figures={"exact": False})
     else:
         raise InputError("PCA of a table this wide needs the default features, or Quadratic ones")
-    return replace(_from_root(columns, moments, root, wanted, standardize), verdict=verdict)
+    return _from_root(columns, moments, root, wanted, standardize), fit
 
 
 def _from_root(
@@ -164,10 +164,11 @@ def _nystrom_root(moments: Moments) -> Array:
     return (cross @ (axes * (variances > RANK * variances[0])) / or_one(np.sqrt(variances))).T
 
 
-def _recovered_root(sketch: Sketch, count: int, rng: np.random.Generator) -> tuple[Array, Verdict]:
+def _recovered_root(subset: Subset, count: int, rng: np.random.Generator) -> tuple[Array, Fit]:
     """Fit UUᵀ + τI to the variances along each frequency, with as high a rank as they allow."""
     from sketchlearn.sensing.lowrank import fit_factor
 
+    sketch = subset.sketches[-1]
     projection, moments = sketch.encoder.features.projection, sketch.moments
     width, lengths = projection.width, or_one(projection.lengths)
     rank = limits.check_count(count, "the number of components", max(sketch.size // (2 * width), 1))
@@ -187,12 +188,5 @@ def _recovered_root(sketch: Sketch, count: int, rng: np.random.Generator) -> tup
     left = float(misfit(factor)[0].var() / (variances.var() or 1) / spare**2)
     _, singular, axes = np.linalg.svd(factor, full_matrices=False)
     floor = max(1 - np.sum(singular**2) / width, 0)
-    reason = (
-        f"a rank of {rank} leaves {left:.0%} of the quadratic features unexplained; they need to "
-        f"number about {FEATURES_PER_UNKNOWN} × columns × the table's own rank, and a mean that is "
-        "not far larger than the spread"
-    )
-    verdict = Verdict(
-        (reason,) if left > MISFIT_LIMIT else (), {"misfit": left, "limit": MISFIT_LIMIT}
-    )
-    return np.sqrt(unit * (singular**2 + floor))[:, None] * axes, verdict
+    fit = LowRankFit(subset=subset, components=rank, misfit=left, per_unknown=FEATURES_PER_UNKNOWN)
+    return np.sqrt(unit * (singular**2 + floor))[:, None] * axes, fit

@@ -8,7 +8,7 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.verdict import Verdict
 
 if TYPE_CHECKING:
     from sketchlearn.reduction.projections import RandomMap

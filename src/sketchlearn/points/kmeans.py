@@ -1,12 +1,14 @@
 """Weighted k-means on a few thousand points, with enough search to find the best optimum."""
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.threads import side_by_side, stop_if_abandoned
+from sketchlearn.points.agglomeration import WardTree, hartigan
 from sketchlearn.points.lloyd import add_centres, lloyd, nearest
+from sketchlearn.points.nearest import NearestAnchor, lloyd_step, seeded_anchors, squared_distances
 
 Judged = tuple[float, Array]  # the cost of some centres, and the centres
 
@@ -16,33 +18,76 @@ STARTS, LEADERS, FINALISTS, FULL_EFFORT = 15, 3, 5, 24
 SWAPS = 9  # for each leader
 CENTRES_PER_SWAP = 20  # a larger model moves more centres at once, as it has more in poor places
 POLISHING_STEPS, POLISHING_TOLERANCE = 200, 1e-5
+# A large problem is polished for fewer steps, within this many products of two coordinates.
+POLISHING_WORK, FEWEST_STEPS = 2e9, 4
+MATRIX_FROM = 4096  # coordinates of all the centres, from which a matrix product is the faster
+STARTED_CENTRES, MOST_STARTS = 240, 12  # random starts, beside Ward's, get fewer as K grows
 
 
 class Cloud:
     """Weighted points."""
 
     def __init__(self, points: Array, weights: Array) -> None:
-        self.columns, self.weights = np.ascontiguousarray(points.T), weights
+        self.points, self.weights = points, weights
 
-    @staticmethod
-    def join(clouds: "Sequence[Cloud]") -> "Cloud":
-        columns = np.concatenate([cloud.columns for cloud in clouds], axis=1)
-        return Cloud(columns.T, np.concatenate([cloud.weights for cloud in clouds]))
+    @cached_property
+    def columns(self) -> Array:
+        return np.ascontiguousarray(self.points.T)
+
+    @cached_property
+    def scaled(self) -> tuple[Array, float]:
+        """The points as rows, in a unit that suits a float32 matrix product; and that unit."""
+        unit = (
+            float(np.sqrt(np.einsum("ij,ij->", self.points, self.points) / len(self.points))) or 1
+        )
+        return np.divide(self.points, unit, order="C"), unit
+
+    @property
+    def covariance(self) -> Array:
+        offsets = self.points - self.weights @ self.points / self.weights.sum()
+        return (offsets.T * self.weights) @ offsets / self.weights.sum()
+
+    def nearest(self, centres: Array) -> tuple[Array, Array]:
+        """Each point's nearest centre, and its squared distance to it."""
+        if centres.size < MATRIX_FROM:
+            return nearest(self.columns, np.ascontiguousarray(centres))[:2]
+        rows, unit = self.scaled
+        labels = NearestAnchor(centres / unit)(rows)
+        return labels, squared_distances(
+            rows, np.divide(centres, unit, order="C"), labels
+        ) * unit**2
 
     def labels(self, centres: Array) -> Array:
-        return nearest(self.columns, centres)[0]
+        return self.nearest(centres)[0]
 
     def cost(self, centres: Array) -> float:
-        return float(self.weights @ nearest(self.columns, centres)[1])
+        return float(self.weights @ self.nearest(centres)[1])
+
+    def cheapest_merge(self) -> float:
+        """About the least that the cost rises by when two of these centres become one."""
+        if len(self.points) < 2:
+            return 0.0
+        apart = nearest(self.columns, np.ascontiguousarray(self.points))[2]  # each is its own first
+        return float(np.min(self.weights * apart / 2))
 
     def settle(self, centres: Array, steps: int = 100, tolerance: float = 1e-4) -> Array:
-        return lloyd(self.columns, self.weights, centres, steps, tolerance)
+        """Lloyd's steps, until no cluster gains `tolerance` of its cost."""
+        if centres.size < MATRIX_FROM:
+            return lloyd(self.columns, self.weights, centres, steps, tolerance)
+        (rows, unit), before = self.scaled, None
+        centres = centres / unit
+        for _ in range(steps):
+            centres, labels = lloyd_step(rows, self.weights, centres)
+            if np.array_equal(labels, before):  # type: ignore[arg-type]
+                break
+            before = labels
+        return centres * unit
 
     def seeds(self, count: int, rng: np.random.Generator) -> Array:
         """Centres to start from, by greedy k-means++: `count`, or fewer if the points are."""
         totals = np.cumsum(self.weights)
         first = np.searchsorted(totals, (1 - rng.random(1)) * totals[-1])
-        return self.extend(self.columns.T[first], count, rng)
+        return self.extend(self.points[first], count, rng)
 
     def extend(self, centres: Array, count: int, rng: np.random.Generator) -> Array:
         """Add centres by greedy k-means++, up to `count` or until every point has its own."""
@@ -59,34 +104,62 @@ class Cloud:
         return self.settle(wider)
 
 
-def cluster(rough: Cloud, fine: Cloud, count: int, rng: np.random.Generator) -> Array:
-    """The best centres found. The search runs on few points, and is judged on many."""
+def cluster(
+    rough: Cloud, fine: Cloud, count: int, rng: np.random.Generator, *, exact: bool = False
+) -> Array:
+    """The best centres found. The search runs on few points, and is judged on many.
+
+    If the few are `exact` means of the many, there are too few to a cluster for Lloyd's steps.
+    """
     effort = min(1.0, FULL_EFFORT / count)
+    steps = POLISHING_WORK / (fine.points.size * count)
+    steps = int(np.clip(steps, FEWEST_STEPS, POLISHING_STEPS))
+
+    def polished(centres: Array) -> Judged:
+        centres = fine.settle(centres, steps, POLISHING_TOLERANCE)
+        return fine.cost(centres), centres
+
+    if exact:
+        finalists = _best(_by_moves(rough, count, rng), 1)
+    else:
+        finalists = _best(_by_swaps(rough, fine, count, effort, rng), 1 + int(FINALISTS * effort))
+    return _best(side_by_side(polished, finalists), 1)[0]
+
+
+def _by_swaps(
+    rough: Cloud, fine: Cloud, count: int, effort: float, rng: np.random.Generator
+) -> list[Judged]:
+    """Lloyd's steps from many starts, and then trials that move a few centres elsewhere."""
 
     def started(own: np.random.Generator) -> Judged:
-        return judged(rough.settle(rough.seeds(count, own)))
+        centres = rough.settle(rough.seeds(count, own))
+        return fine.cost(centres), centres
 
     def improved(centres: Array, own: np.random.Generator) -> list[Judged]:
         cost, trials = rough.cost(centres), []
         for turn in range(SWAPS):
             stop_if_abandoned()
             trial = rough.swap(centres, 1 + turn % 3 * (1 + count // CENTRES_PER_SWAP), own)
-            trials.append(judged(trial))
+            trials.append((fine.cost(trial), trial))
             if (new := rough.cost(trial)) < cost:
                 centres, cost = trial, new
         return trials
-
-    def polished(centres: Array) -> Judged:
-        return judged(fine.settle(centres, POLISHING_STEPS, POLISHING_TOLERANCE))
-
-    def judged(centres: Array) -> Judged:
-        return fine.cost(centres), centres
 
     found = side_by_side(started, rng.spawn(1 + int(STARTS * effort)))
     leaders = _best(found, 1 + int(LEADERS * effort))
     for trials in side_by_side(improved, leaders, rng.spawn(len(leaders))):
         found += trials
-    return _best(side_by_side(polished, _best(found, 1 + int(FINALISTS * effort))), 1)[0]
+    return found
+
+
+def _by_moves(means: Cloud, count: int, rng: np.random.Generator) -> list[Judged]:
+    """Hartigan's moves, from Ward's merges and from a few random starts."""
+    (rows, unit), weights = means.scaled, means.weights
+    starts = [WardTree(rows, weights).labels(count)]
+    for _ in range(min(STARTED_CENTRES // count, MOST_STARTS)):
+        starts.append(NearestAnchor(seeded_anchors(rows, weights, count, rng))(rows))
+    found = [hartigan(rows, weights, labels) * unit for labels in starts]
+    return [(means.cost(centres), centres) for centres in found]
 
 
 def _best(found: list[Judged], most: int) -> list[Array]:

@@ -11,9 +11,9 @@ from sketchlearn.base.arrays import Array, Seed, or_one
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.base.progress import progress_bar
 from sketchlearn.decoding.density.density import COMPONENTS, Density, decode_density
-from sketchlearn.decoding.subset import Subset, useless_numbers
+from sketchlearn.decoding.subset import Subset, empty_numbers
 from sketchlearn.drift.comparison import Comparison, compare
-from sketchlearn.models.clustering.choosing import choose_k, fitting_rng
+from sketchlearn.models.clustering.choosing import choose_kmeans, fitting_rng
 from sketchlearn.models.clustering.kmeans import KMeansModel
 from sketchlearn.models.clustering.mixture import MixtureModel
 from sketchlearn.models.clustering.segments import DistinctiveLevel, distinctive_levels
@@ -91,21 +91,15 @@ class Survey:
             comparison = compare(sketch, other, random_state=random_state)
         if n_clusters is not None:
             limits.check_count(n_clusters, "n_clusters", limits.COMPONENTS)
-        useless, models = useless_numbers(sketch), []
+        useless, models = [*sketch.identifiers, *empty_numbers(sketch)], []
         if model is not None:
             model = _checked_model(model, sketch, n_clusters)
         elif n_clusters or len(useless) < len(sketch.columns):
             subset = Subset.of(sketch, exclude=useless)
             counts = sorted({*range(1, MOST_CLUSTERS + 1), n_clusters or 1})
             with progress_bar("Surveying") as advance:
-                found = choose_k(
-                    subset,
-                    counts,
-                    lambda decoding, count: decoding.kmeans(count, standardize=True),
-                    rng,
-                    advance=advance,
-                )
-            models, density = found.models, found.decoding.density if subset.is_whole else None
+                found = choose_kmeans(subset, counts, rng, standardize=True, advance=advance)
+            models, density = found.models, found.source.density if subset.is_whole else None
             model = models[counts.index(n_clusters)] if n_clusters else found.model
         levels = []
         if isinstance(model, KMeansModel | MixtureModel):
@@ -128,7 +122,7 @@ class Survey:
     def _drawn(self, sketch: Sketch, density: Density | None) -> Array:
         density = density or decode_density(Subset.of(sketch), COMPONENTS, self._rng)
         size = int(np.clip(DRAWN_CELLS // len(sketch.columns), 1000, 200_000))
-        return density.sample(size, self._rng)
+        return density.filled(density.sample(size, self._rng))
 
     def histograms(self, name: str) -> list[Histogram]:
         """A number or date in each sketch. Without a histogram, it comes from the density."""

@@ -1,7 +1,7 @@
 """What a sketch knows of each column, and of each pair, in the terms that a user asks in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.display import number, share, shortened
 from sketchlearn.base.errors import InputError, counted
+from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.pairs import Pairs
@@ -31,6 +32,14 @@ CROWDED_SHARE, CROWDED_VARIANCE, SIZEABLE_LEVEL = 0.2, 0.3, 0.05
 
 def _tidy(weight: float) -> int | float:
     return int(weight) if weight % 1 == 0 else float(weight)
+
+
+def unpaired(names: Sequence[str]) -> InputError:
+    return InputError(
+        f"this needs pair tables for {', '.join(names[:3])}, which a sketch does not have past "
+        f"{limits.PAIRED_COLUMNS} columns, with very many groups, or if it has given features or "
+        "began in format 1"
+    )
 
 
 @dataclass(frozen=True)
@@ -258,6 +267,14 @@ class Profile:
         """The fine histogram within each of a column's bins, but for that of missing cells."""
         return self.continuous(name).bin_histograms(self.pairs_of(name))
 
+    def nearest_bins(self, name: str) -> ColumnBins:
+        """A column's bins, such that a blurred value between two real ones goes with the nearer."""
+        histogram = self.continuous(name).known_histogram()
+        above = np.searchsorted(histogram.lows, self.pairs_of(name).binning[name].edges)
+        lower, upper = np.r_[-np.inf, histogram.highs][above], np.r_[histogram.lows, np.inf][above]
+        # Where two buckets touch, their midpoint may round down to a value of the lower one.
+        return ColumnBins(np.maximum((lower + upper) / 2, np.nextafter(lower, np.inf)))
+
     def is_paired(self, name: str) -> bool:
         return self.pairs is not None and name in self.pairs.binning.bins
 
@@ -269,13 +286,9 @@ class Profile:
 
     def pairs_of(self, *names: str) -> Pairs:
         """The pair tables, which must hold these columns."""
-        unpaired = [name for name in names if not self.is_paired(name)]
-        if unpaired or self.pairs is None:
-            raise InputError(
-                f"this needs pair tables for {', '.join(unpaired[:3])}, which a sketch does not "
-                f"have past {limits.PAIRED_COLUMNS} columns, with very many groups, or if it "
-                "has given features or began in format 1"
-            )
+        lacking = [name for name in names if not self.is_paired(name)]
+        if lacking or self.pairs is None:
+            raise unpaired(lacking)
         return self.pairs
 
     def association(self, first: str, second: str) -> tuple[str, float]:

@@ -64,17 +64,3 @@ def count_breaks(columns: Array, steps: Array, orders: Array) -> Array:
             broken += lower[i] > upper[i]
         counts[len(steps) + rule] = broken
     return counts
-
-
-@compiled
-def deal(counts: Array, bins: Array, uniforms: Array, out: Array) -> None:
-    """For each row of `counts`, write so many of each bin, in a random order."""
-    end = 0
-    for own in counts:
-        start = end
-        for place in range(len(own)):
-            for _ in range(own[place]):
-                other = start + int(uniforms[end] * (end - start + 1))
-                out[end] = out[other]
-                out[other] = bins[place]
-                end += 1

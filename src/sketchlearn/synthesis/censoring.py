@@ -54,7 +54,7 @@ class Censor:
 
 def _range(column: ContinuousProfile, lone: float) -> tuple[float, float]:
     """The column's range, less any lone values that lie as far beyond the rest as those spread."""
-    if column.errors:  # the noise already hides lone values
+    if column.count_variance:  # the noise already hides lone values
         return column.low, column.high
     if column.histogram is None or not lone or column.present <= 2 * lone:
         return (-np.inf, np.inf) if column.histogram is None or not lone else (np.nan, np.nan)

@@ -43,9 +43,9 @@ class Values:
 
 
 def _is_exact(column: ContinuousProfile) -> bool:
-    """Whether the histogram lists every value. A private one may have missed some."""
+    """Whether the histogram lists every value. A noisy one may have missed some."""
     histogram = column.known_histogram()
-    return not column.errors and bool((histogram.lows == histogram.highs).all())
+    return not column.count_variance and bool((histogram.lows == histogram.highs).all())
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,7 @@ class Conformer:
         # A column's largest step comes last, and so wins.
         steps = {k: (n, p) for k, n, p in rules.steps.tolist()} if rules else {}
         for place, name in enumerate(schema.continuous):
-            column = sketch.profile.columns[name]
-            assert isinstance(column, ContinuousProfile)
+            column = sketch.profile.continuous(name)
             histogram = column.histogram
             exact = histogram.lows if histogram and _is_exact(column) else None
             step = steps.get(place, (1, 0) if column.whole else None)

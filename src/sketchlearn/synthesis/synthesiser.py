@@ -10,21 +10,18 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
 from sketchlearn.base.errors import InputError, listing, need
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.decoding.products.mixture import apportioned
-from sketchlearn.models.density_verdict import judge_density
-from sketchlearn.models.verdict import Verdict, overall, warn_if_poor
+from sketchlearn.decoding.corrections import apportioned
+from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.verdict.verdict import Verdict, overall, warn_if_poor
 from sketchlearn.sketching.sketch import MISSING_GROUP, Sketch
 from sketchlearn.synthesis.censoring import Censor, lone_weight
 from sketchlearn.synthesis.conditions import Conditions
 from sketchlearn.synthesis.conforming import Conformer
-from sketchlearn.synthesis.row_verdict import judge_rows
-from sketchlearn.synthesis.sources import GroupSource, PairsSource, crowd_density
+from sketchlearn.synthesis.sources import GroupRows
 from sketchlearn.tables.batch import Batch, Coded, join
 from sketchlearn.tables.schema import Column, Schema, form_of_levels
 
-LATENT_SIZE, STEPS = 16, 3000  # of the default network
 BATCH_CELLS, BATCH_ROWS = 1 << 22, 1 << 17  # large, since each batch is dealt exact margins
-NOISY_PAIRS = 0.01  # the `pair_noise` from which the density alone draws better numbers
 LEAST_SOUND = 0.01  # of the rows drawn that keep every rule, below which drawing gives up
 
 
@@ -34,7 +31,7 @@ class Synthesiser:
 
     schema: Schema  # of what is drawn, without the groups
     group_column: Column | None
-    sources: Mapping[str, GroupSource]
+    sources: Mapping[str, GroupRows]
     shares: np.ndarray
     conditions: Conditions
     censor: Censor | None
@@ -58,17 +55,17 @@ class Synthesiser:
         if where and model == "network":
             raise InputError("a network cannot draw rows on a condition")
         conditions, schema = Conditions.of(sketch, where), _drawn_schema(sketch, model)
-        whole, sources, shares, verdicts = sum(own.weight for own in groups.values()), {}, [], []
+        whole, sources, shares = sum(own.weight for own in groups.values()), {}, []
         with serial_blas():
             for name, own in groups.items():
-                source, verdict = _source(own, schema, model, own.weight / whole, bool(where), rng)
-                share = own.weight * conditions.share_of_bins(own)
-                if source.paired and share:
-                    paired, part = source.paired.given(conditions.bins(own))
-                    source, share = replace(source, paired=paired), share * part
-                sources[name] = source
-                shares.append(share)
-                verdicts.append(verdict)
+                subset = Subset((own,), schema)
+                if model == "network":
+                    sources[name] = GroupRows.of_network(subset, rng)
+                else:
+                    sources[name] = GroupRows.of(
+                        subset, own.weight / whole, conditions.bins(own), rng
+                    )
+                shares.append(own.weight * conditions.share_of_bins(own) * sources[name].share)
         if sum(shares) <= max(lone_weight(sketch), 1e-6 * sketch.weight):
             raise InputError("too few rows meet all these conditions to draw others like them")
         weights, plain = np.array(shares) / sum(shares), model == "density"
@@ -80,7 +77,7 @@ class Synthesiser:
             conditions,
             Censor.of(sketch) if plain else None,
             Conformer.of(sketch) if plain else None,
-            overall(verdicts, weights),
+            overall([source.verdict for source in sources.values()], weights),
         )
 
     @property
@@ -101,9 +98,9 @@ class Synthesiser:
                 yield batch.take(rows)
 
     def _draw(self, count: int, rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
-        counts = apportioned(np.cumsum(self.shares), count, rng)
+        counts = apportioned(self.shares, count, rng)
         drawn = zip(self.sources.values(), counts.tolist(), strict=True)
-        batch = join([source.draw(number, rng) for source, number in drawn if number])
+        batch = join([source.sample(number, rng) for source, number in drawn if number])
         batch, sound = self.conditions.imposed(batch, self.schema), np.ones(count, bool)
         if self.censor and self.conformer:
             continuous = self.schema.continuous
@@ -146,33 +143,6 @@ def _group_column(sketch: Sketch, schema: Schema) -> Column | None:
     if not sketch.by or sketch.by in schema.names or "" in _groups(sketch):
         return None
     return Column(sketch.by, "category", form_of_levels(set(sketch.groups) - {MISSING_GROUP}))
-
-
-def _source(
-    sketch: Sketch,
-    schema: Schema,
-    model: str,
-    share: float,
-    conditional: bool,
-    rng: np.random.Generator,
-) -> tuple[GroupSource, Verdict]:
-    if model == "network":
-        networks = need("sketchlearn.models.network", "torch", "--model network")
-        network = networks.fit_network([sketch], None, LATENT_SIZE, STEPS, rng)
-        return GroupSource(sketch, None, network), network.verdict
-    paired = schema.select([name for name in schema.names if sketch.profile.is_paired(name)])
-    only_numbers = len(schema.numbers) == len(schema) > 1
-    if only_numbers and not conditional and sketch.profile.pair_noise > NOISY_PAIRS:
-        paired = schema.select([])
-    tables = (
-        PairsSource.of(sketch, paired, rng, share=share, conditional=conditional)
-        if paired
-        else None
-    )
-    if paired.numbers == schema.numbers and tables:
-        return GroupSource(sketch, tables, None), judge_rows(tables, rng)
-    density = crowd_density(sketch, rng, share)
-    return GroupSource(sketch, tables, density), judge_density(density, rng)
 
 
 def sample(

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables import arrow_types, identifiers
-from sketchlearn.tables.levels import GARBLED, NOT_UTF8, form_of_levels, read_levels
+from sketchlearn.tables.levels import GARBLED, NOT_UTF8, read_levels
 from sketchlearn.tables.names import (
     EXCLUDED,
     NOT_CHOSEN,
@@ -34,13 +34,19 @@ from sketchlearn.tables.pieces import (
     Selection,
 )
 from sketchlearn.tables.sampling import Sampler
-from sketchlearn.tables.schema import EMPTY, IDENTIFIER, Column, Schema
+from sketchlearn.tables.schema import (
+    EMPTY,
+    IDENTIFIER,
+    NOT_A_NUMBER,
+    Column,
+    Schema,
+    form_of_levels,
+)
 from sketchlearn.tables.text.date_parsing import Spelled, two_ways_problem
 from sketchlearn.tables.text.formula_escaping import unguarded_name
 from sketchlearn.tables.text.numbers import CellError, CellwiseNotation, Notation, matches
 from sketchlearn.tables.text.totals import is_total_label
 
-NOT_A_NUMBER = "not a number"
 STRAY_SHARE = 0.01  # of a date column's cells; with more that are not dates, it is text
 FEWEST_DATES = 4  # beside a stray cell
 _READABLE = (NUMBER, TEXT, DATE, EMPTY, PARTITION_KEY)

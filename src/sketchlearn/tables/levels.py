@@ -8,24 +8,16 @@ import pyarrow.compute as pc
 
 from sketchlearn.tables.arrow_types import is_text, valid_text
 from sketchlearn.tables.batch import Coded
+from sketchlearn.tables.missing import AMONG_LEVELS
+from sketchlearn.tables.schema import LEVEL_FORMS
 from sketchlearn.tables.text.formula_escaping import unguarded
-from sketchlearn.tables.text.numbers import CellError, matches
+from sketchlearn.tables.text.numbers import CellError
 
 GARBLED = "\ufffd"  # what a byte that is not UTF-8 is read as
 NOT_UTF8 = "this is not UTF-8 text; state the file's encoding, as in --encoding cp1252"
 
-# What pandas.read_csv takes for missing, except "None", which is more often a level.
-_MISSING_IN_TEXT = [
-    *("", "#N/A", "#N/A N/A", "#NA", "-1.#IND", "-1.#QNAN", "-NaN", "-nan", "1.#IND", "1.#QNAN"),
-    *("<NA>", "N/A", "NA", "NULL", "NaN", "n/a", "nan", "null"),
-]
 _WRITTEN_IN_FULL = 1e9  # Arrow writes a larger float with an exponent, as in 1.2345678901e+10
 _MOMENT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8})"
-_FORM_PATTERNS = {
-    "boolean": "(?i)^(true|false)$",
-    "integer": r"^-?(0|[1-9][0-9]*)(\.0+)?$",
-    "float": r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$",
-}
 
 
 def read_levels(column: str, cells: pa.Array, form: str, typed: bool) -> Coded:
@@ -35,29 +27,20 @@ def read_levels(column: str, cells: pa.Array, form: str, typed: bool) -> Coded:
     """
     from_text = is_text(cells.type)
     coded = _encoded(column, cells, "be levels")
-    names = _spelled(coded.dictionary)
-    if not typed:
-        names = unguarded(pc.utf8_trim_whitespace(names))
-        names = pc.if_else(pc.is_in(names, pa.array(_MISSING_IN_TEXT)), "", names)
+    names = _names(coded, typed, AMONG_LEVELS)
     return _merged(coded, names if from_text and form == "text" else _canonical(names))
 
 
 def read_groups(column: str, cells: pa.Array, strict: bool = True, typed: bool = True) -> Coded:
-    """Group names, without padding, and the same whether a file holds 1, 1.0 or "1"."""
-    coded = _encoded(column, cells, "name groups")
-    names = pc.utf8_trim_whitespace(_spelled(coded.dictionary))
-    names = names if typed else pc.utf8_trim_whitespace(unguarded(names))
-    groups = _merged(coded, _canonical(names))
+    """Group names, without padding, and the same whether a file holds 1, 1.0 or "1".
+
+    A private sketch is not `strict`. Its public list says whether a name such as NA is a group.
+    """
+    coded, missing = _encoded(column, cells, "name groups"), AMONG_LEVELS if strict else ("",)
+    groups = _merged(coded, _canonical(pc.utf8_trim_whitespace(_names(coded, typed, missing))))
     if strict and (garbled := groups.mapped([GARBLED in n for n in groups.levels], False)).any():
         raise CellError(column, garbled.argmax(), NOT_UTF8)
     return groups
-
-
-def form_of_levels(levels: list[str]) -> str:
-    """The narrowest form that can write all of these back. A code such as 02134 stays text."""
-    names = pa.array(levels, pa.string())
-    fitting = (form for form, pattern in _FORM_PATTERNS.items() if matches(names, pattern).all())
-    return next(fitting, "text") if levels else "text"
 
 
 def levels_array(column: Coded, form: str) -> pa.Array:
@@ -66,7 +49,7 @@ def levels_array(column: Coded, form: str) -> pa.Array:
     types = {"integer": pa.int64(), "float": pa.float64(), "boolean": pa.bool_()}
     if form in types:
         with contextlib.suppress(pa.ArrowInvalid):
-            if form != "integer" or matches(levels, _FORM_PATTERNS[form]).all():
+            if form != "integer" or all(map(LEVEL_FORMS[form].fullmatch, column.levels)):
                 levels = levels.cast(types[form])
     return levels.take(pa.array(column.codes, mask=column.codes < 0))
 
@@ -85,6 +68,15 @@ def _encoded(column: str, cells: pa.Array, purpose: str) -> pa.DictionaryArray:
         return cells.dictionary_encode()
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise CellError(column, 0, f"values of type {cells.type} cannot {purpose}") from None
+
+
+def _names(coded: pa.DictionaryArray, typed: bool, missing: tuple[str, ...]) -> pa.Array:
+    """The distinct values as text, with "" for those that a text file spells as missing."""
+    names = _spelled(coded.dictionary)
+    if typed:
+        return names
+    names = unguarded(pc.utf8_trim_whitespace(names))
+    return pc.if_else(pc.is_in(names, pa.array(missing)), "", names)
 
 
 def _spelled(values: pa.Array) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -149,3 +149,8 @@ def as_names(columns: Iterable[object]) -> list[str]:
     """Names as a list. A number stands for that column of an array."""
     columns = [columns] if isinstance(columns, str) else columns
     return [f"x{name}" if isinstance(name, Integral) else str(name) for name in columns]
+
+
+def unasked(left_out: Mapping[str, str]) -> dict[str, str]:
+    """The columns that were left out other than by the user's own choice, with the reasons."""
+    return {name: why for name, why in left_out.items() if why not in (EXCLUDED, NOT_CHOSEN)}

@@ -17,8 +17,15 @@ FORMS: dict[Kind, tuple[str, ...]] = {
     "date": ("datetime", "utc", "date", "time"),
 }
 
+LEVEL_FORMS = {
+    "boolean": re.compile("true|false", re.IGNORECASE),
+    "integer": re.compile(r"-?(0|[1-9][0-9]*)(\.0+)?"),
+    "float": re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?"),
+}
+
 # Reasons for leaving a column out that other layers act on.
 IDENTIFIER, FREE_TEXT, EMPTY = "identifier", "free text", "empty"
+NOT_A_NUMBER = "not a number"
 NEW = "not in the first sketch"
 
 
@@ -108,8 +115,7 @@ class Schema:
         return cls(columns)
 
 
-def form_of_levels(names: Collection[str]) -> Literal["integer", "boolean", "text"]:
-    """What the names of groups or classes all read as."""
-    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names):
-        return "integer"
-    return "boolean" if set(names) <= {"True", "False"} else "text"
+def form_of_levels(levels: Collection[str]) -> str:
+    """The narrowest form that can write all of these back. A code such as 02134 stays text."""
+    fitting = (form for form, pattern in LEVEL_FORMS.items() if all(map(pattern.fullmatch, levels)))
+    return next(fitting, "text") if levels else "text"

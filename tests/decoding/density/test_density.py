@@ -5,16 +5,17 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 
 import sketchlearn as sl
-from sketchlearn.base.errors import InputError
-from sketchlearn.decoding.density.density import decode_density
+from sketchlearn.decoding.density.source import DensitySource
+from sketchlearn.decoding.source import Purpose
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.clustering.kmeans import fit_kmeans
 from sketchlearn.models.clustering.mixture import fit_mixture
 from sketchlearn.models.prediction.conditional import fit_conditional
 
 
-def decoded(rows, rng):
-    return decode_density(Subset.of(sl.sketch(rows, size=1024)), 12, rng)
+def source_of(rows, chosen, rng):
+    subset = Subset.of(sl.sketch(rows, size=1024), [f"x{index}" for index in chosen])
+    return DensitySource(subset, Purpose("kmeans", gaussians=12), rng)
 
 
 @pytest.mark.parametrize(
@@ -22,30 +23,22 @@ def decoded(rows, rng):
 )
 def test_models_of_chosen_columns_match_those_of_their_rows(rng, width, chosen):
     rows = blobs(width=width, gap=6 * width**0.5)[0]
-    whole = decoded(rows, rng)
-    density, rows = whole.select(chosen), rows[:, chosen]
-    model = fit_kmeans(density, 4, False, rng)
-    assert model.columns == tuple(whole.columns[index] for index in chosen)
+    source, rows = source_of(rows, chosen, rng), rows[:, chosen]
+    density, model = source.density, fit_kmeans(source, 4, rng)
+    assert model.columns == tuple(f"x{index}" for index in chosen)
     assert cost_ratio(rows, model.centers) < 1.03
-    single = fit_mixture(density, 1, "full", rng).mixture
+    single = fit_mixture(source, 1, "full", None, rng).mixture
     np.testing.assert_allclose(single.covariances[0], np.cov(rows.T, bias=True), atol=1e-3)
     np.testing.assert_allclose(density.sample(5000, rng).std(axis=0), rows.std(axis=0), rtol=0.1)
     if len(chosen) > 1:
         inputs, target = rows[:, 1:], rows[:, 0]
         neighbours = cross_val_predict(KNeighborsRegressor(30), inputs, target)
-        predicted = fit_conditional(density, 0, rng).predict(inputs)
+        predicted = fit_conditional(source.subset, model.columns[0], rng).predict(inputs)
         assert np.std(predicted - target) < 1.05 * np.std(neighbours - target)
 
 
 def test_a_chosen_column_that_a_wide_sketch_does_not_follow_gets_a_poor_verdict(rng):
     rows = rng.normal(size=(3000, 100)) @ rng.normal(size=(100, 100))
     rows[:, 0] = rng.choice([-0.1, 0.1], len(rows))
-    verdict = fit_kmeans(decoded(rows, rng).select([0]), 2, False, rng).verdict
+    verdict = fit_kmeans(source_of(rows, [0], rng), 2, rng).verdict
     assert "by themselves" in str(verdict)
-
-
-@pytest.mark.parametrize("chosen", [[], [0, 0], [3], [-1], [True, False, True]])
-def test_a_bad_choice_of_columns_is_refused(rng, chosen):
-    density = decode_density(Subset.of(sl.sketch(blobs()[0], size=64)), 1, rng)
-    with pytest.raises(InputError, match="different columns"):
-        density.select(chosen)

@@ -67,12 +67,13 @@ def test_a_far_component_is_dropped_only_if_noise_could_explain_it(gaussian, noi
     assert (found.means == means[:kept]).all() and found.weights.sum() == pytest.approx(1)
 
 
-def test_the_entropy_reward_falls_only_for_noisy_features_that_are_too_coarse(gaussian):
+def test_the_entropy_reward_falls_for_few_rows_and_for_coarse_noisy_features(gaussian):
     lengths = gaussian.phase_spread[0, :, None]
     suited, coarse = (
         replace(gaussian, frequencies=gaussian.frequencies / lengths * radians)
         for radians in (2, 0.5)
     )
-    assert decoder._entropy_factor(coarse) == 1
-    assert decoder._entropy_factor(replace(suited, noise=1e-4)) == 1
-    assert decoder._entropy_factor(replace(coarse, noise=1e-4)) == 0
+    assert decoder._entropy_factor(replace(coarse, rows=10**6), 48) == pytest.approx(1, abs=1e-4)
+    assert decoder._entropy_factor(replace(coarse, rows=16), 48) == 0
+    assert decoder._entropy_factor(replace(suited, noise=1e-4), 48) == 1
+    assert decoder._entropy_factor(replace(coarse, noise=1e-4), 48) == 0

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,27 +135,66 @@ def test_a_sketch_that_is_too_small_is_poor_and_says_what_would_help():
     assert model.verdict_ == "poor" and cost_ratio(rows, model.cluster_centers_) > 1.15
 
 
-@pytest.mark.parametrize("stretch", [365, 1e3, 1e-3])
-@pytest.mark.parametrize("model", [sl.KMeans(6, standardize=True), sl.GaussianMixture(6)], ids=repr)
-def test_one_column_that_outgrows_the_plan_is_poor_if_the_model_suffers(rng, stretch, model):
+def with_one_column_stretched(rng, column, stretch):
+    """Rows whose last column is noise, and their sketch by a plan from before the stretch."""
     rows = np.c_[blobs(6000, 4, 6)[0], rng.random(6000)]
-    later = rows * ([1, 1, 1, 1, stretch] if stretch == 365 else [stretch, 1, 1, 1, 1])
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit_sketch(sl.sketch(later, like=sl.sketch(rows[:1000], size=256)))
-    if model.verdict_ == "good" and isinstance(model, sl.KMeans):  # the pair tables vouched for it
-        spread = later.std(axis=0)
-        assert cost_ratio(later / spread, model.cluster_centers_ / spread) < 1.06
-    else:
-        assert "drifted" in " ".join(model.evidence_["reasons"])
+    first = sl.sketch(rows[:1000], size=256)
+    rows[:, column] *= stretch
+    return rows, sl.sketch(rows, like=first)
 
 
-@pytest.mark.parametrize(("shift", "stretch"), [(30, 1), (1e4, 1), (1e7, 1), (0, 1e3), (0, 1e-4)])
-def test_a_drifting_stream_gives_a_good_model_or_says_why_not(shift, stretch):
+def test_a_column_of_noise_that_outgrows_the_plan_does_no_harm(rng):
+    rows, sketch = with_one_column_stretched(rng, -1, 365)
+    model, spread = sl.KMeans(6, standardize=True).fit_sketch(sketch), rows.std(axis=0)
+    assert model.verdict_ == "good"
+    assert cost_ratio(rows / spread, model.cluster_centers_ / spread) < 1.04
+
+
+@pytest.mark.parametrize("stretch", [1e3, 1e-3])
+@pytest.mark.parametrize("model", [sl.KMeans(6, standardize=True), sl.GaussianMixture(6)], ids=repr)
+def test_a_telling_column_that_outgrows_the_plan_is_poor(rng, stretch, model):
+    with pytest.warns(ConvergenceWarning, match="drifted"):
+        assert model.fit_sketch(with_one_column_stretched(rng, 0, stretch)[1]).verdict_ == "poor"
+
+
+def drifted(shift, stretch):
     rows = blobs(seed=1)[0] * stretch + shift
-    sketch = sl.sketch(rows, like=sl.sketch(blobs()[0], size=1024))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model = sl.KMeans(4).fit_sketch(sketch)
-    if model.verdict_ == "good":
-        assert cost_ratio(rows, model.cluster_centers_) < 1.1
-    else:
-        assert "drifted" in model.evidence_["reasons"][-1]
+    return rows, sl.KMeans(4).fit_sketch(sl.sketch(rows, like=sl.sketch(blobs()[0], size=1024)))
+
+
+@pytest.mark.parametrize(("shift", "stretch"), [(30, 1), (0, 1e3)])
+def test_a_drift_that_the_shells_follow_gives_a_good_model(shift, stretch):
+    rows, model = drifted(shift, stretch)
+    assert model.verdict_ == "good" and cost_ratio(rows, model.cluster_centers_) < 1.02
+
+
+@pytest.mark.parametrize(("shift", "stretch"), [(1e7, 1), (0, 1e-4)])
+def test_a_drift_that_hides_the_clusters_is_poor_and_says_why(shift, stretch):
+    with pytest.warns(ConvergenceWarning, match="drifted"):
+        rows, model = drifted(shift, stretch)
+    assert model.verdict_ == "poor" and cost_ratio(rows, model.cluster_centers_) > 1.1
+
+
+LONG_TAILS = {
+    "t(2)": lambda rng, shape: rng.standard_t(2, shape),
+    "lognormal(0, 2)": lambda rng, shape: rng.lognormal(0, 2, shape),
+    "spikes": lambda rng, shape: (
+        rng.normal(size=shape) * np.where(rng.random(shape) < 0.002, 300, 1)
+    ),
+    "Pareto(1.5)": lambda rng, shape: rng.pareto(1.5, shape),
+    "Cauchy": lambda rng, shape: rng.standard_cauchy(shape),
+}
+
+
+@pytest.mark.parametrize("width", [3, 8])
+@pytest.mark.parametrize("tail", LONG_TAILS)
+def test_long_tails_cost_what_lloyd_does(rng, tail, width):
+    rows = LONG_TAILS[tail](rng, (40_000, width))
+    model = sl.KMeans(8).fit(rows)
+    assert model.verdict_ == "good" and cost_ratio(rows, model.cluster_centers_) < 1.04
+
+
+def test_some_columns_keep_the_ties_between_their_long_tails(rng):
+    rows = np.exp(1.5 * rng.normal(size=(20_000, 1)) + rng.normal(size=(20_000, 6)) / 2)
+    model = sl.KMeans(8, columns=[0, 1, 2]).fit_sketch(sl.sketch(rows))
+    assert cost_ratio(rows[:, :3], model.cluster_centers_) < 1.05

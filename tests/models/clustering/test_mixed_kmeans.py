@@ -103,7 +103,7 @@ def test_every_fit_takes_a_choice_of_columns(cli, fit):
     assert "b" not in cli.json(f"fit {fit} s --exclude b")["columns"]
 
 
-def test_an_identifier_is_left_out_by_the_command_and_warned_of_in_python(cli):
+def test_an_identifier_is_left_out_of_the_commands_sketch_and_of_any_model(cli):
     table = frame(blobs(900, 2, 3)[0]).assign(customer_id=np.arange(900) + 10_000)
     table.to_csv("t.csv", index=False)
     assert cli.json("sketch t.csv --size 64 -o s")["left_out"] == {"customer_id": "identifier"}
@@ -112,5 +112,5 @@ def test_an_identifier_is_left_out_by_the_command_and_warned_of_in_python(cli):
     for path in ("s", "kept"):
         assert cli.json(f"fit kmeans {path} -k 3")["columns"] == ["a", "b"]
         assert "(identifier): customer_id" in cli.err
-    with pytest.warns(sl.InputWarning, match="customer_id looks like an identifier"):
-        sl.PCA().fit(table)
+    with pytest.warns(sl.InputWarning, match=r"\(identifier\): customer_id"):
+        assert list(sl.PCA().fit(table).feature_names_in_) == ["a", "b"]

@@ -5,8 +5,8 @@ from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 
 import sketchlearn as sl
-from sketchlearn.decoding.space import Points
 from sketchlearn.models.clustering.mixture import best_mixture
+from sketchlearn.models.space import Points
 from sketchlearn.points.gaussians import Gaussians, expectation_maximisation
 from sketchlearn.points.merging import merged
 
@@ -116,13 +116,25 @@ def test_full_covariances_find_rows_that_obey_an_exact_relation(rng):
 
 def test_a_start_whose_component_dies_is_passed_over(rng):
     rows = np.r_[rng.normal(size=(300, 2)), rng.normal(8, size=(300, 2))]
-    weights, gaps = np.full(600, 1 / 600), np.zeros((600, 2), bool)
-    fine = Points(rows, weights, np.zeros(600, int), 300, gaps)
+    weights = np.full(600, 1 / 600)
+    fine = Points(rows, weights, 300)
     # The rough points have a tight far group that the fine ones lack.
     stray = np.r_[rng.normal(20, 1e-3, size=(5, 2)), rows[5:]]
-    rough = Points(stray, weights, fine.shells, 300, gaps)
+    rough = Points(stray, weights, 300)
     covariances = np.eye(2) * np.array([1, 1, 1e-6])[:, None, None]
     start = Gaussians(np.ones(3) / 3, np.array([[0.0, 0], [8, 8], [20, 20]]), covariances)
     other = Gaussians(start.weights, np.array([[0.0, 0], [8, 8], [14, 14]]), covariances + 99)
     found = best_mixture(rough, fine, 3, "full", np.full(2, 1e-6), [start, other], rng)
     assert len(found.weights) == 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_stray_rows_do_not_move_thin_components_off_their_sheet(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(30_000, 4))
+    rows[:, 0] = (
+        rows[:, 1] + rows[:, 2] + np.where(rng.random(30_000) < 0.03, rng.exponential(2, 30_000), 0)
+    )
+    model = sl.GaussianMixture(3, random_state=seed).fit(rows)
+    thin = np.linalg.eigvalsh(model.covariances_)[:, 0].argmin()
+    assert abs(model.means_[thin] @ [1, -1, -1, 0]) < 1e-3

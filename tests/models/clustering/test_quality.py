@@ -6,10 +6,6 @@ from helpers import blobs, cost, cost_ratio
 from sklearn.mixture import GaussianMixture
 
 import sketchlearn as sl
-from sketchlearn.decoding.density.density import decode_density
-from sketchlearn.decoding.exact_counts import ExactCounts
-from sketchlearn.decoding.space import Space
-from sketchlearn.decoding.subset import Subset
 
 
 def test_the_command_the_report_and_python_choose_the_same_model(cli):
@@ -63,32 +59,3 @@ def test_kmeans_on_a_small_table_with_a_long_tail(seed):
     rng = np.random.default_rng(seed)
     rows = np.c_[rng.lognormal(4, 1.6, 5000) * (rng.random(5000) < 0.8), rng.poisson(2, (5000, 7))]
     assert cost_ratio(rows, sl.KMeans(8).fit(rows).cluster_centers_) < 1.03
-
-
-def test_reweighting_leaves_each_shell_its_exact_weight(rng):
-    rows = np.r_[rng.lognormal(0, 0.3, (20_000, 3)), [[60, 1, 1], [1, 40, 1], [1, 1, 30]]]
-    subset = Subset.of(sl.sketch(rows, size=256))
-    space = Space.of(decode_density(subset, 8, rng), counts=ExactCounts.of(subset))
-    points = space.reweighted(drawn := space.draw(6000, rng))
-    assert not np.allclose(points.weights, drawn.weights)
-    far = (points.columns.max(axis=0) > 15) & (points.shells > 0)
-    assert points.weights[far].sum() == pytest.approx(3 / len(rows), rel=0.1)
-
-
-@pytest.mark.parametrize("top", [1.1, 1.2, 1.3, 1.7])
-def test_reweighting_keeps_a_pile_at_the_end_of_a_column(rng, top):
-    rows = rng.normal(0.3, 1, (5000, 3)).clip(-top, top)
-    subset = Subset.of(sl.sketch(rows, size=256))
-    space = Space.of(decode_density(subset, 8, rng), rows.std(0), counts=ExactCounts.of(subset))
-    points = space.reweighted(space.mapped(space.draw(6000, rng), rng, piles_only=False))
-    piled = np.isclose(np.abs(space.coordinates.to_rows(points.columns.T)), top)
-    assert points.weights @ piled == pytest.approx((np.abs(rows) == top).mean(axis=0), abs=0.01)
-
-
-def test_exact_counts_notice_and_mend_a_wrong_dependence(rng):
-    rows = rng.multivariate_normal([0, 0], [[1, 0.7], [0.7, 1]], 40_000)
-    counts = ExactCounts.of(Subset.of(sl.sketch(rows[:20_000], size=64)))
-    even, independent = np.ones(20_000), rng.normal(size=(20_000, 2))
-    assert counts.misfit(rows[20_000:], even) < 0.005 < 0.05 < counts.misfit(independent, even)
-    raked = np.cov(independent.T, aweights=counts.reweighted(independent, even))
-    np.testing.assert_allclose(raked, np.cov(rows.T), atol=0.15)

@@ -54,7 +54,7 @@ def decode(
     if count == 1 or (centred.phase_spread * centred.usable).max() < UNINFORMATIVE:
         return Atoms(np.ones(1), np.zeros((1, width)), np.sqrt(centred.variances)[None])
     misfit = misfit_of(centred)
-    entropy *= _entropy_factor(centred)
+    entropy *= _entropy_factor(centred, count)
     first, spread = min(count, FIRST), np.sqrt(centred.variances / 2)
     means = rng.normal(size=(first, width)) * spread
     atoms = refine(
@@ -70,8 +70,7 @@ def decode(
         atoms = refine(misfit, atoms, ROUND_STEPS, entropy=entropy)
     if centred.noise:
         atoms = _without_outliers(atoms, centred)
-    exact = _as_diracs(atoms.full(), misfit, centred)
-    return exact or replace(atoms, means=atoms.means - centred.trust * atoms.weights @ atoms.means)
+    return _as_diracs(atoms.full(), misfit, centred) or _recentred(atoms, centred.trust)
 
 
 def misfit_of(centred: CentredSketch) -> Misfit:
@@ -88,16 +87,28 @@ def misfit_of(centred: CentredSketch) -> Misfit:
     )
 
 
-def _entropy_factor(centred: CentredSketch) -> float:
+def _entropy_factor(centred: CentredSketch, count: int) -> float:
     """Lower the reward for wide components where it would inflate them.
 
-    The reward is in proportion to the misfit, which privacy noise keeps high. Loose bounds then
-    leave too few features at the scale of the components to resist it.
+    The reward is in proportion to the misfit. A few rows keep that high until each has a component,
+    and components then shed their weight to grow without end. Privacy noise keeps it high too, and
+    loose bounds leave too few features at the scale of the components to resist it.
     """
     if not centred.noise:
-        return 1.0
+        return max(1 - count / centred.rows, 0.0)
     shaping = (centred.phase_spread > SHAPING[0]) & (centred.phase_spread < SHAPING[1])
     return min(float(np.mean(shaping)) / SHAPING_SHARE, 1) ** 2
+
+
+def _recentred(atoms: Atoms, trust: float) -> Atoms:
+    """Give the mixture the known mean, which is 0, by the shifts that change it least.
+
+    Each component moves in proportion to its covariance. One shift for all would carry a thin
+    component off the sheet of rows that it had found.
+    """
+    covariances, error = atoms.covariances, trust * atoms.weights @ atoms.means
+    pull = np.linalg.lstsq(np.tensordot(atoms.weights, covariances, 1), error)[0]
+    return replace(atoms, means=atoms.means - covariances @ pull)
 
 
 def _without_outliers(atoms: Atoms, centred: CentredSketch) -> Atoms:

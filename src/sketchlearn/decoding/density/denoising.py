@@ -9,7 +9,6 @@ from sketchlearn.base.threads import serial_blas
 from sketchlearn.decoding.density.centred_sketch import CentredSketch, in_principal_axes
 from sketchlearn.decoding.density.decoder import decode
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.moments import Moments
@@ -75,15 +74,14 @@ def _decoded_moments(centred: CentredSketch, rng: np.random.Generator) -> tuple[
 
 def best_moments(subset: Subset, rng: np.random.Generator) -> tuple[Moments, list[Moments]]:
     """The subset's moments and, if they are noisy, two replicates that show how noisy."""
-    if not any(sketch.privacy for sketch in subset.sketches):
+    if not any(part.noise for sketch in subset.sketches for part in sketch.parts):
         return subset.moments, []
     seed = int(rng.integers(2**63))
 
     def moments(jitter: float) -> Moments:
         found = []
         for sketch in subset.sketches:
-            if isinstance(sketch, PrivateSketch):
-                sketch = sketch.jittered(jitter, seed)
+            sketch = sketch.jittered(jitter, seed)
             parts = (denoised(part, sketch.encoder, rng) for part in sketch.parts)
             found += [part.moments.select(subset.indices(sketch)) for part in parts]
         return total(found)

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.base.errors import InputError
 from sketchlearn.base.threads import serial_blas, side_by_side
 from sketchlearn.decoding.density.atoms import Atoms
 from sketchlearn.decoding.density.centred_sketch import CentredSketch, in_principal_axes
@@ -16,6 +15,7 @@ from sketchlearn.decoding.density.denoising import JITTER, denoised
 from sketchlearn.decoding.density.few_rows import candidate_rows, exact_rows
 from sketchlearn.decoding.density.shell import ShellDensity
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS, NARROW, Encoder
 from sketchlearn.summaries.fourier import Part
 from sketchlearn.summaries.moments import Moments
@@ -23,15 +23,18 @@ from sketchlearn.summaries.protocol import total
 
 COMPONENTS = 48  # Gaussians to decode by default, which is far more than a model usually has
 PER_CLUSTER = 3  # Gaussians for each cluster, so that a cluster need not be Gaussian itself
+ROWS_PER_DIMENSION = 4  # that each Gaussian of a predictor should have
 MANY_COMPONENTS = 256  # past this, decoding is slow, and a cluster gets half as many
 # The features miss a column's shape when the typical column has DROWNED times its spread in
 # z-scores, or when its spread is SHRUNK times less than the encoder expects.
 DROWNED = 8
 SHRUNK = 40
-# A shell with at most this share of the weight gets a third of the Gaussians. It still gets
-# LIGHT_COMPONENTS of them, since its rows may be scattered.
+# A shell gets a third of the Gaussians, or LIGHT_COMPONENTS, if it has at most this share of
+# the weight and of the variance. Far rows that hold much of the variance decide where centres go.
 LIGHT_SHELL = 0.05
 LIGHT_COMPONENTS = 16
+PER_ROW = 3  # Gaussians at most. With only one for each, the search misses some of a few rows.
+LEAST_SHARE = 0.05  # of the drawn rows for any shell, since a few far ones can hold much of a cost
 
 
 @dataclass(frozen=True)
@@ -66,13 +69,8 @@ class Density:
         sketch of those alone would resolve them.
         """
         chosen, width = np.asarray(indices), len(self.columns)
-        valid = chosen.ndim == 1 and chosen.dtype.kind in "iu"
         if np.array_equal(chosen, np.arange(width)):
             return self
-        if not valid or not 0 < len(chosen) == len(np.intersect1d(chosen, np.arange(width))):
-            raise InputError(
-                f"choose one or more different columns from 0 to {width - 1}, not {chosen.tolist()}"
-            )
         return replace(
             self,
             shells=tuple(shell.select(chosen) for shell in self.shells),
@@ -100,10 +98,10 @@ class Density:
         """
         variance = np.zeros(len(self.columns))
         for shell in self.shells:
-            own = shell.observed.filled(shell.encoded).variance
             if self.calibration == FROM_ROWS and not shell.exact:
-                least = max(shell.typical_z_variance / DROWNED**2, 1 / shrunk**2)
-                variance += shell.observed.weight * own * (own / self.scale**2 < least)
+                own = shell.observed.filled(shell.encoded).variance
+                lost = _is_lost(own / self.scale**2, shell.typical_z_variance, shrunk)
+                variance += shell.observed.weight * own * lost
             if len(self.columns) > NARROW:
                 share = shell.observed.missing_share
                 variance += (
@@ -126,15 +124,46 @@ class Density:
         return np.where(np.isnan(rows), self.means, rows)
 
     def sample(self, count: int, rng: np.random.Generator) -> Array:
-        """Independent rows, with each missing cell at its column's mean."""
-        return self.filled(self.sample_with_gaps(count, rng))
-
-    def sample_with_gaps(self, count: int, rng: np.random.Generator) -> Array:
         """Independent rows, with NaN for a missing cell."""
         shares = np.array([shell.moments.weight for shell in self.shells]) / self.moments.weight
         numbers = rng.multinomial(count, shares)
         rows = [shell.sample(n, rng) for shell, n in zip(self.shells, numbers, strict=True)]
         return rng.permutation(np.concatenate(rows))
+
+    def allotted(self, count: int) -> list[tuple[ShellDensity, int]]:
+        """Each shell, with its part of about `count` weighted rows."""
+        shares = (shell.moments.weight / self.moments.weight for shell in self.shells)
+        sizes = [int(count * max(share, LEAST_SHARE)) for share in shares]
+        return list(zip(self.shells, sizes, strict=True))
+
+    def without_lone_shells(self, rows: int) -> "Density":
+        """Without the shells that have no more than so many rows, unless there are no others."""
+        shells = tuple(shell for shell in self.shells if shell.observed.rows > rows)
+        return replace(self, shells=shells or self.shells)
+
+    @property
+    def ordinary_spread(self) -> Array:
+        """Each column's standard deviation among the main rows, which sentinels do not inflate."""
+        main = self.shells[0].moments.variance
+        return or_one(np.sqrt(np.where(main > 0, main, self.moments.variance)))
+
+
+def _is_lost(z_variances: Array, typical: float, shrunk: float) -> Array:
+    return z_variances < max(typical / DROWNED**2, 1 / shrunk**2)
+
+
+def lost_columns(subset: Subset) -> list[str]:
+    """The chosen numbers of whose variance the features no longer see most."""
+    names = subset.schema.numbers
+    lost = np.zeros(len(names))
+    for sketch in subset.sketches:
+        encoder = sketch.encoder
+        for part in sketch.parts if encoder.source == FROM_ROWS else ():
+            own = part.as_encoded(encoder).moments
+            z_variances = own.variance / encoder.scale**2
+            unseen = own.variance * _is_lost(z_variances, float(z_variances.mean()), SHRUNK)
+            lost += own.weight * unseen[subset.indices(sketch)]
+    return [names[k] for k in np.flatnonzero(lost / subset.weight > subset.moments.variance / 2)]
 
 
 def components_for(count: int) -> int:
@@ -143,30 +172,53 @@ def components_for(count: int) -> int:
     return min(max(COMPONENTS, wanted), max(MANY_COMPONENTS, wanted // 2))
 
 
+def affordable_components(subset: Subset, most: int) -> int:
+    """As many Gaussians as the rows can support."""
+    width = subset.sketches[0].encoder.features.projection.width
+    return int(np.clip(subset.effective_rows / (ROWS_PER_DIMENSION * (width + 2)), 1, most))
+
+
 def decode_density(
     subset: Subset, components: int, rng: np.random.Generator, rounds: int = ROUNDS
 ) -> Density:
-    """The density of the subset's numbers, with each missing cell at its column's mean."""
+    """The density of the subset's numbers."""
+    return pooled(decode_densities(subset, components, rng, rounds))
+
+
+def decode_densities(
+    subset: Subset,
+    components: int,
+    rng: np.random.Generator,
+    rounds: int = ROUNDS,
+    most_weight: float = np.inf,
+) -> list[Density]:
+    """One for each of the subset's sketches, of the shells that have at most `most_weight`."""
     densities = []
     with serial_blas():
         for sketch in subset.sketches:
             candidates, shells = candidate_rows(sketch), []
-            for part in sorted(sketch.parts, key=lambda part: -part.moments.weight):
-                light = part.moments.weight <= LIGHT_SHELL * subset.weight
+            parts = [part for part in sketch.parts if part.moments.weight <= most_weight]
+            for part in sorted(parts, key=lambda part: -part.moments.weight):
+                light = _is_light(part, sketch, subset.weight)
                 count = max(LIGHT_COMPONENTS, components // 3) if light else components
-                count = min(count, components, part.moments.rows)
+                count = min(count, components, PER_ROW * part.moments.rows)
                 shells.append(_decode_shell(part, sketch.encoder, candidates, count, rng, rounds))
             densities.append(Density.of(shells, sketch.encoder).select(subset.indices(sketch)))
     means = subset.means[: len(subset.schema.numbers)]
-    return pooled(
-        [replace(d, shells=tuple(replace(s, means=means) for s in d.shells)) for d in densities]
-    )
+    return [replace(d, shells=tuple(replace(s, means=means) for s in d.shells)) for d in densities]
 
 
 def pooled(densities: Sequence[Density]) -> Density:
     """The density of all their rows together."""
     shells = [shell for density in densities for shell in density.shells]
     return replace(densities[-1], shells=tuple(sorted(shells, key=lambda s: -s.observed.weight)))
+
+
+def _is_light(part: Part, sketch: Sketch, weight: float) -> bool:
+    whole, own = (m.filled(sketch.encoder.centre) for m in (sketch.moments, part.moments))
+    squares = own.weight * (own.variance + (own.mean - whole.mean) ** 2)
+    of_variance = squares / or_one(whole.weight * whole.variance)
+    return bool(max(own.weight / weight, of_variance.max()) <= LIGHT_SHELL)
 
 
 def _decode_shell(

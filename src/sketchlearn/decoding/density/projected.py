@@ -11,8 +11,9 @@ from sketchlearn.summaries.encoder import NARROW
 PRIOR = 1.0  # rows' worth of the pooled covariance, for each dimension
 
 
-def leading_directions(density: Density, spread: Array) -> Array:
+def leading_directions(density: Density) -> Array:
     """Columns of weights: every z-score of a narrow table, or a wide one's leading directions."""
+    spread = density.ordinary_spread
     if len(spread) <= NARROW:
         return np.diag(1 / spread)
     if density.basis is not None:

@@ -106,7 +106,20 @@ class ShellDensity:
             finest=self.finest[:, indices],
         )
 
-    def latent_points(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """About `count` rows, and their weights."""
+        latent, weights = self._latent_points(count, rng)
+        return self._rows(latent, rng, weights=weights), weights
+
+    def draw_in(
+        self, coordinates: Coordinates, count: int, rng: np.random.Generator
+    ) -> tuple[Array, Array]:
+        """The same in some coordinates, without the remainder. Wide rows would be slow to make."""
+        latent, weights = self._latent_points(count, rng)
+        matrix = coordinates.from_offsets(self.coordinates.matrix)
+        return coordinates.from_rows(self.moments.mean) + latent @ matrix, weights
+
+    def _latent_points(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
         """Values of t and their weights, in mirrored pairs so that each atom's mean is exact."""
         weights = self.atoms.weights
         roots = np.sqrt(weights)
@@ -124,7 +137,7 @@ class ShellDensity:
         ]
         return np.repeat(self.atoms.means, numbers, axis=0), np.concatenate(steps)
 
-    def rows(
+    def _rows(
         self,
         latent: Array,
         rng: np.random.Generator,
@@ -156,25 +169,11 @@ class ShellDensity:
             missing[order[below < shares[column] * weights.sum()], column] = True
         return missing
 
-    def projected(self, rows: Array) -> Array:
-        """The nearest complete rows that obey the shell's exact linear relations between columns.
-
-        Such a relation, as between a total and its parts, is a direction with no variance.
-        """
-        moments = self.moments
-        if moments.directions is not None:  # the covariance was not kept
-            return rows
-        spread = np.sqrt(moments.variance)
-        unit = or_one(spread)
-        variances, axes = principal_axes(moments.covariance / np.outer(unit, unit))
-        flat = axes[:, variances <= FLAT]
-        return rows - ((rows - moments.mean) / unit @ flat @ flat.T) * spread
-
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         """Independent rows, component by component."""
         numbers = rng.multinomial(count, self.atoms.weights / self.atoms.weights.sum())
         means, steps = self._draws(numbers, rng)
-        return self.rows(means + steps, rng, reflect=np.repeat(self._broad, numbers, axis=0))
+        return self._rows(means + steps, rng, reflect=np.repeat(self._broad, numbers, axis=0))
 
     @cached_property
     def _broad(self) -> Array:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.decoding.corrections import apportioned
 from sketchlearn.summaries.pairs import Pairs
 
 MOMENTUM = 0.9  # the share of the last step that is kept, since EM's own steps are short
@@ -50,18 +51,14 @@ class Products:
     shares: PairShares
 
     def draw(self, counts: Array, rng: np.random.Generator) -> Array:
-        """The bins of so many rows from each component in turn, as columns × rows.
-
-        A component deals each bin its share of the rows, rounded up or down at random, which keeps
-        the margins much closer than independent draws would.
-        """
-        from sketchlearn.summaries.counting_loops import deal
+        """The bins of so many rows from each component in turn, as columns × rows."""
+        from sketchlearn.decoding.products.loops import deal
 
         used = np.flatnonzero(counts)
         drawn = np.empty((len(self.shares.bins), counts.sum()), np.uint8)
         for out, span, bins in zip(drawn, self.shares.spans, self.shares.bins, strict=True):
-            ends = np.cumsum(self.chances[span].T[used], axis=1, dtype=np.float64)
-            deal(apportioned(ends, counts[used, None], rng), bins, rng.random(len(out)), out)
+            dealt = apportioned(self.chances[span].T[used], counts[used, None], rng)
+            deal(dealt, bins, rng.random(len(out)), out)
         return drawn
 
     def given(self, column: int, bin: int) -> tuple["Products", float]:
@@ -78,12 +75,6 @@ class Products:
         )
         errors = [gaps[a, b].sum() / 2 for a, b in itertools.combinations(self.shares.spans, 2)]
         return float(np.mean(errors)) if errors else 0.0
-
-
-def apportioned(ends: Array, total: int | Array, rng: np.random.Generator) -> Array:
-    """Whole numbers that add up to `total`, from cumulative shares along the last axis."""
-    marks = np.floor(ends / ends[..., -1:] * total + rng.random((*ends.shape[:-1], 1)))
-    return np.diff(np.minimum(marks, total), prepend=0).astype(np.int64)
 
 
 def fit_products(

@@ -13,8 +13,7 @@ import numpy as np
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.decoding.products.mixture import PairShares
 from sketchlearn.points.gaussians import Gaussians
-from sketchlearn.sketching.profile import ContinuousProfile
-from sketchlearn.summaries.pairs import Pairs
+from sketchlearn.sketching.profile import ContinuousProfile, Profile
 
 SHARPEST = 1e-6  # the variance, in z-scores, of a bin that holds one value
 START_WIDTH = 0.005  # as a share of the rows: how far around its own row a component starts out
@@ -25,14 +24,14 @@ CHUNK = 8192  # rows at a time, so that their odds stay in cache
 def start_near(rows: Array, columns: Sequence[ContinuousProfile], shares: PairShares) -> Array:
     """A tilt for each bin of each component, towards one row's rank in each of the first columns.
 
-    A missing cell is NaN in `rows`.
+    The rows are in a random order, which breaks their ties. A missing cell is NaN.
     """
     margins, tilt = shares.matrix.diagonal(), np.ones((len(shares.matrix), len(rows)), np.float32)
     for cells, column, span in zip(rows.T, columns, shares.spans, strict=False):
         missing, gappy = np.isnan(cells), int(column.missing > 0)
         own = margins[span][: span.stop - span.start - gappy]
         ends = np.cumsum(own)[:, None] / (own.sum() or 1)
-        ranks = (cells.argsort().argsort() + 0.5) / max((~missing).sum(), 1)
+        ranks = (cells.argsort(kind="stable").argsort() + 0.5) / max((~missing).sum(), 1)
         gaps = np.maximum(
             np.maximum(ends - own[:, None] / (own.sum() or 1) - ranks, ranks - ends), 0
         )
@@ -51,10 +50,9 @@ class Placement:
     blur: Array  # for each column, the variance within a typical bin
 
     @classmethod
-    def of(
-        cls, mixture: Gaussians, columns: Sequence[ContinuousProfile], pairs: Pairs
-    ) -> "Placement":
+    def of(cls, mixture: Gaussians, profile: Profile, names: Sequence[str]) -> "Placement":
         """The mixture is in the table's units, with missing cells at their column's mean."""
+        columns, pairs = [profile.continuous(name) for name in names], profile.pairs_of(*names)
         centre = np.nan_to_num([column.mean for column in columns])
         scale = or_one(np.nan_to_num([column.deviation for column in columns]))
         means, variances, blur = [], [], []
@@ -91,7 +89,7 @@ class Placement:
         return np.concatenate([self._scores(chunk, rng) for chunk in chunks]).T
 
     def _scores(self, bins: Array, rng: np.random.Generator) -> Array:
-        from sketchlearn.decoding.products.posterior import choose, draw_posteriors
+        from sketchlearn.decoding.products.loops import choose, draw_posteriors
 
         seen = np.array([means.take(own) for means, own in zip(self.bin_means, bins, strict=True)])
         variances = np.array([v.take(own) for v, own in zip(self.bin_variances, bins, strict=True)])

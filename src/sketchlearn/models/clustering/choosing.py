@@ -1,30 +1,37 @@
-"""Choose the number of clusters, among models that were fitted to one decoding."""
+"""Fit k-means or a mixture for each number of clusters to one source, and choose among them."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Generic, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
-from sketchlearn.base.errors import InputError
+from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.threads import serial_blas
+from sketchlearn.decoding.choosing import choose_source
+from sketchlearn.decoding.density.density import components_for
+from sketchlearn.decoding.density.source import DensitySource
+from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.clustering.decoders import Decoding, M
-from sketchlearn.models.clustering.kmeans import KMeansModel
-from sketchlearn.models.clustering.mixture import MixtureModel
+from sketchlearn.models.clustering.classical import DECODERS, classical_kmeans, classical_mixture
+from sketchlearn.models.clustering.kmeans import KMeansModel, fit_kmeans
+from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances, fit_mixture
 
 BIC_ROWS = 5_000  # a density is only as exact as a sample of about this size
 MOST_CHOICES = 100  # values of K in one range, since each is a fit of its own
 ClusterCounts: TypeAlias = int | Sequence[int]  # one K, or those to choose among
+Advance: TypeAlias = Callable[[float, str], object]  # hears the share done, and what was
+M = TypeVar("M", KMeansModel, MixtureModel)
 
 
 @dataclass(frozen=True)
 class Choices(Generic[M]):
     """A model for each K, in rising order."""
 
-    decoding: Decoding
+    source: RowSource
     counts: list[int]
     models: list[M]
 
@@ -48,6 +55,14 @@ class Choices(Generic[M]):
     def count(self) -> int:
         return self.counts[self.best]
 
+    @property
+    def shortfall(self) -> str | None:
+        """The message for a model that has fewer clusters than were asked for."""
+        if (found := len(self.model.weights)) >= self.count:
+            return None
+        shown = f"the sketch shows only {found} distinct points"
+        return f"{shown}, so the model has {found}, not {self.count}"
+
     def table(self) -> list[dict[str, float | str]]:
         """The figures that the models are compared by."""
         return [
@@ -58,7 +73,7 @@ class Choices(Generic[M]):
     def _scores(self, model: KMeansModel | MixtureModel) -> dict[str, float]:
         if isinstance(model, KMeansModel):
             return {name: getattr(model, name) for name in ("cost", "explained", "variance_ratio")}
-        sketched = sum(sketch.count.effective_rows for sketch in self.decoding.subset.sketches)
+        sketched = self.source.subset.effective_rows
         rows = min(max(sketched / 2, 2), BIC_ROWS)  # decoding adds about as much noise again
         bic = model.n_parameters * math.log(rows) / rows - 2 * model.log_likelihood
         return {"log_likelihood": model.log_likelihood, "bic_per_row": bic}
@@ -78,19 +93,73 @@ def fitting_rng(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(int(generator(random_state).integers(2**63)))
 
 
-def choose_k(
+def check_decoder(decoder: str) -> None:
+    if decoder not in (known := ("density", *DECODERS)):
+        raise InputError(f"the decoder must be one of {listing(known)}, not {decoder!r}")
+
+
+def choose_kmeans(
     subset: Subset,
     counts: ClusterCounts,
-    fit_one: Callable[[Decoding, int], M],
     rng: np.random.Generator,
     *,
+    standardize: bool,
     decoder: str = "density",
-    advance: Callable[[float, str], object] = lambda share, text: None,
+    advance: Advance | None = None,
+) -> Choices[KMeansModel]:
+    def fit(source: RowSource, count: int, rng: np.random.Generator) -> KMeansModel:
+        if decoder in DECODERS:
+            return classical_kmeans(source, decoder, count, rng)
+        return fit_kmeans(source, count, rng)
+
+    purpose = Purpose("kmeans", standardize=standardize)
+    return _fit_each(subset, counts, purpose, decoder, fit, rng, advance)
+
+
+def choose_mixture(
+    subset: Subset,
+    counts: ClusterCounts,
+    rng: np.random.Generator,
+    *,
+    kind: str,
+    reg_covar: float | None,
+    decoder: str = "density",
+    advance: Advance | None = None,
+) -> Choices[MixtureModel]:
+    def fit(source: RowSource, count: int, rng: np.random.Generator) -> MixtureModel:
+        if decoder in DECODERS:
+            return classical_mixture(source, decoder, count, kind, reg_covar, rng)
+        return fit_mixture(source, count, kind, reg_covar, rng)
+
+    check_covariances(kind, reg_covar)
+    subset.numbers_only("a Gaussian mixture")
+    return _fit_each(subset, counts, Purpose("mixture"), decoder, fit, rng, advance)
+
+
+def _fit_each(
+    subset: Subset,
+    counts: ClusterCounts,
+    purpose: Purpose,
+    decoder: str,
+    fit: Callable[[RowSource, int, np.random.Generator], M],
+    rng: np.random.Generator,
+    advance: Advance | None,
 ) -> Choices[M]:
-    """Decode once, and fit a model for each K."""
-    listed = check_counts(counts, "K")
-    decoding, models = Decoding(subset, listed[-1], decoder, rng), []
-    for count in listed:
-        models.append(fit_one(decoding, count))
-        advance(len(models) / len(listed), f"K = {count}")
-    return Choices(decoding, listed, models)
+    """Decode once, in enough detail for the largest K."""
+    listed, seed, models = check_counts(counts, "K"), int(rng.spawn(1)[0].integers(2**63)), []
+    most = listed[-1]
+    if decoder in DECODERS:
+        if any(sketch.columns != list(subset.schema.names) for sketch in subset.sketches):
+            raise InputError(f"{decoder} decodes all of a sketch's numbers, and no other columns")
+        small = replace(purpose, gaussians=max(3 * most // 2, 12), rounds=1)
+        source: RowSource = DensitySource(subset, small, rng)
+    else:
+        purpose = replace(purpose, gaussians=components_for(most), clusters=most)
+        source = choose_source(subset, purpose, rng)
+    with serial_blas():
+        for count in listed:
+            # Each K has its own generator, so that its model does not depend on the others tried.
+            models.append(fit(source, count, np.random.default_rng([seed, count])))
+            if advance:
+                advance(len(models) / len(listed), f"K = {count}")
+    return Choices(source, listed, models)

@@ -1,5 +1,6 @@
-"""K-means from a density."""
+"""K-means, fitted to the rows of any source."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -7,22 +8,28 @@ import numpy as np
 
 from sketchlearn.base.archive import require
 from sketchlearn.base.arrays import Array
-from sketchlearn.base.threads import serial_blas
-from sketchlearn.decoding.density.density import Density
-from sketchlearn.decoding.exact_counts import ExactCounts
-from sketchlearn.decoding.space import Points, Space, fine_size, rough_size
-from sketchlearn.models.density_verdict import explains_nothing, judge_clusters, judge_single
+from sketchlearn.decoding.cells import CellSource
+from sketchlearn.decoding.corrections import match_relations
+from sketchlearn.decoding.products.source import ProductSource
+from sketchlearn.decoding.source import RowSource
+from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.clustering.baselines import explained_quality, single_fit
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, numbers
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.space import FINE, ROUGH, Points, Space
+from sketchlearn.models.verdict.fits import KMeansFit
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.points.kmeans import Cloud, cluster
 from sketchlearn.points.lloyd import nearest
+from sketchlearn.summaries.encoder import NARROW
+from sketchlearn.tables.dates import DAY
 
-# Raking to each pair table makes the points' weights less even, which blurs a long tail. So it is
-# not done for a column that hardly adds to the cost, with under this share of another's variance.
-NEGLIGIBLE = 0.01
-BASELINE_POINTS = 3_000  # drawn from one Gaussian, to see what k-means explains without groups
-NO_TIGHTER = 0.04  # of the baseline's cost; clusters that save less are not groups
+ROUGH_PER_CLUSTER, FINE_PER_CLUSTER = 20, 60  # points, so that many clusters still have enough each
+MOST_LEVELS = 128  # of one category; rarer ones are too light to draw a centre to themselves
+LEVEL_SCALE = np.sqrt(2)  # so that two rows of different levels are 1 apart
+SETTLING_STEPS = 30  # of Lloyd's, that adapt the centres to one replicate
+ROUNDING = 1e-20  # of the variance; a cost that is less is none
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,96 +85,112 @@ class KMeansModel(Model):
         return cls(inputs, verdict, centers, weights, scale, fields["cost"], fields["explained"])
 
 
-def by_weight(points: Cloud, centres: Array, keep_empty: bool = False) -> tuple[Array, Array]:
-    """The centres, heaviest first, and the share of the points that each has."""
-    weights = np.bincount(points.labels(centres), points.weights, len(centres))
-    order = np.argsort(-weights.round(12), kind="stable")
-    order = order if keep_empty else order[: np.count_nonzero(weights)]
-    return np.ascontiguousarray(centres[order]), weights[order] / weights.sum()
-
-
-def fit_kmeans(
-    density: Density,
-    count: int,
-    standardize: bool,
-    rng: np.random.Generator,
-    counts: ExactCounts | None = None,
-) -> KMeansModel:
+def fit_kmeans(source: RowSource, count: int, rng: np.random.Generator) -> KMeansModel:
     """At most `count` centres: fewer if the sketch shows fewer distinct rows."""
-    space = Space.of(
-        density, np.sqrt(density.moments.variance) if standardize else None, counts=counts
-    )
-    count = min(count, density.moments.rows)
-
-    def corrected_points(size: int) -> Points:
-        points = space.mapped(space.draw(size, rng), rng, piles_only=False)
-        return space.reweighted(points, NEGLIGIBLE)
-
-    with serial_blas():
-        fine, rough = corrected_points(fine_size(count)), corrected_points(rough_size(count))
-        centres = space.projected(cluster(rough, fine, count, rng), fine)
-        return kmeans_model(space, fine, centres, rng)
+    space, count = kmeans_space(source), min(count, source.subset.rows)
+    fine = space.draw(max(FINE, FINE_PER_CLUSTER * count), rng, checked=True)
+    if (means := source.outline()) is None:
+        rough: Cloud = space.draw(max(ROUGH, ROUGH_PER_CLUSTER * count), rng)
+    else:
+        rough = space.cloud(means)
+    centres = cluster(rough, fine, count, rng, exact=means is not None)
+    return kmeans_model(space, fine, centres[np.unique(fine.labels(centres))], rng)
 
 
-def with_explained(
-    verdict: Verdict,
-    explained: float,
-    points: Cloud,
-    count: int,
-    density: Density | None,
-    rng: np.random.Generator,
-    unseen: float = 0.0,
-) -> Verdict:
-    """Add the explained variance, beside what as many clusters explain in rows without groups."""
-    if count == 1:
-        return verdict
-    offsets = points.columns - (points.columns @ points.weights)[:, None]
-    variances = np.linalg.eigvalsh((offsets * points.weights) @ offsets.T).clip(0)
-    size = max(BASELINE_POINTS, 10 * count)
-    train, test = (
-        Cloud(rng.normal(size=(size, len(variances))) * np.sqrt(variances), np.full(size, 1 / size))
-        for _ in range(2)
-    )
-    centres = train.settle(train.seeds(count, rng), 20)
-    total = test.cost(np.zeros((1, len(variances)))) + unseen
-    baseline = max(1 - (test.cost(centres) + unseen) / (total or 1), 0)
-    nothing = 1 - explained > (1 - NO_TIGHTER) * (1 - baseline)
-    return verdict.with_quality(
-        "explained variance",
-        explained,
-        baseline,
-        f"{count} clusters of one Gaussian with the same covariance",
-        [explains_nothing(density)] if nothing else [],
-    )
+def kmeans_space(source: RowSource, reduce: bool = True) -> Space:
+    """Unless they are standardised, numbers are in their own units and dates in days."""
+    subset, schema = source.subset, source.subset.schema
+    levels = {name: _commonest(subset, name) for name in schema.categories}
+    inputs = Inputs(schema, subset.means, levels)
+    scale = np.r_[np.ones(len(schema.numbers)), np.full(len(schema.dates), float(DAY))]
+    if source.purpose.standardize:
+        variances = source.moments.variance if schema.numbers else np.empty(0)
+        scale = np.sqrt(np.r_[variances, [subset.date_moments(n)[1] for n in schema.dates]])
+    one_hot = np.full(inputs.width - len(scale), LEVEL_SCALE)
+    return Space.of(source, inputs, np.r_[scale, one_hot], reduce)
+
+
+def _commonest(subset: Subset, name: str) -> list[str | None]:
+    counts, missing = Counter[str](), 0.0
+    for sketch in subset.sketches:
+        counts.update(sketch.profile[name].counts())
+        missing += sketch.profile[name].missing
+    return [*(level for level, _ in counts.most_common(MOST_LEVELS)), *[None] * (missing > 0)]
 
 
 def kmeans_model(
-    space: Space, points: Points, centres: Array, rng: np.random.Generator, keep_empty: bool = False
+    space: Space,
+    points: Points,
+    centres: Array,
+    rng: np.random.Generator,
+    regret: float | None = None,
 ) -> KMeansModel:
-    """Weigh and judge some centres against the points of a density."""
-    moments = space.density.moments
-    centres, weights = by_weight(points, centres, keep_empty)
-    alone, total = len(centres) == 1, float(np.sum(moments.variance / space.coordinates.scale**2))
-    cost = total if alone else points.cost(centres) + space.unseen
-    explained = max(1 - cost / total, 0) if total else 1.0
-    verdict = judge_single(space.density) if alone else judge_clusters(space, points, centres)
-    return KMeansModel(
-        Inputs.of_numbers(space.density.columns, space.density.means),
-        with_explained(verdict, explained, points, len(centres), space.density, rng, space.unseen),
-        moments.mean[None].copy()
-        if alone
-        else np.clip(space.coordinates.to_rows(centres), moments.low, moments.high),
-        weights,
-        space.coordinates.scale,
-        cost,
-        explained,
+    """Weigh and judge some centres, and carry them back to the table's units."""
+    labels, squares = points.nearest(centres)
+    weights = np.bincount(labels, points.weights, len(centres))
+    order, scale = np.argsort(-weights.round(12), kind="stable"), space.coordinates.scale
+    centres, weights = centres[order], weights[order] / weights.sum()
+    rows = _as_means_must_be(space, space.coordinates.to_rows(centres))
+    is_numeric = space.inputs.schema.is_numeric
+    cost = float(points.weights @ squares) + space.unseen
+    total = float(
+        np.sum(space.moments.variance / scale**2) if is_numeric else points.covariance.trace()
     )
+    if len(centres) == 1 and is_numeric:
+        mean, verdict = space.moments.mean[None].copy(), judge(single_fit(space.source))
+        return KMeansModel(space.inputs, verdict, mean, weights, scale, total, float(not total))
+    explained = max(1 - cost / total, 0) if total else 1.0
+    fit = _measured(space, points, centres, weights, max(cost, ROUNDING * total, 1e-300), regret)
+    verdict = judge(fit, quality=explained_quality(space, points, len(centres), explained, rng))
+    return KMeansModel(space.inputs, verdict, rows, weights, scale, cost, explained)
 
 
-def shortfall(found: int, asked: int) -> str | None:
-    """The message for a model that has fewer clusters than were asked for."""
-    if found < asked:
-        return (
-            f"the sketch shows only {found} distinct points, so the model has {found}, not {asked}"
-        )
-    return None
+def _as_means_must_be(space: Space, rows: Array) -> Array:
+    """Centres keep the rows' ranges and exact linear relations, which corrections may blur."""
+    schema, subset = space.inputs.schema, space.source.subset
+    if count := len(schema.numbers):
+        moments, numbers = space.moments, rows[:, :count]
+        exact = not any(sketch.count_noise for sketch in subset.sketches)
+        if exact and count <= NARROW and moments.directions is None:
+            numbers = match_relations(numbers, moments, subset.ordinary)
+        rows[:, :count] = numbers.clip(moments.low, moments.high)
+    rows[:, len(schema.continuous) :] = rows[:, len(schema.continuous) :].clip(0, 1)
+    return rows
+
+
+def _measured(
+    space: Space, points: Points, centres: Array, weights: Array, cost: float, regret: float | None
+) -> KMeansFit:
+    source, from_tables = space.source, isinstance(space.source, ProductSource)
+    disagreement, figures = None, dict[str, Any]()
+    if isinstance(source, CellSource):
+        # This is the exact cost if each cell goes whole to one centre. Free rows cost less.
+        bound = space.cloud(source.outline()).cost(centres) + float(source.cells.scatters.sum())
+        figures = {"cells": len(source.cells.weights), "cost_bound": bound}
+    else:
+        first, second = points.by_replicate()
+        own = [cloud.settle(centres, SETTLING_STEPS) for cloud in (first, second)]
+        crossed = first.cost(own[1]) + second.cost(own[0])
+        disagreement = (crossed - first.cost(own[0]) - second.cost(own[1])) / cost
+    if points.misfit is not None:
+        figures["misfit"] = points.misfit
+    stake = 0.0
+    if from_tables:  # what the centres save in the crowded columns
+        between, spans = weights @ (centres - weights @ centres) ** 2, space.inputs.spans()
+        stake = sum(float(between[spans[name]].sum()) for name in source.subset.crowded) / cost
+    return KMeansFit(
+        subset=source.subset,
+        source=source,
+        density=source.density,
+        from_tables=from_tables,
+        components=len(centres),
+        disagreement=disagreement,
+        crowded_stake=stake,
+        figures=figures,
+        space=space,
+        points=points,
+        assign=lambda some: Cloud(some, np.ones(len(some))).labels(centres),
+        regret=regret,
+        cost=cost,
+        centres=Cloud(centres, weights),
+    )

@@ -8,22 +8,17 @@ import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.archive import require
-from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError, listing
-from sketchlearn.base.threads import serial_blas
 from sketchlearn.decoding.density.density import Density
-from sketchlearn.decoding.exact_counts import ExactCounts
-from sketchlearn.decoding.space import FINE, ROUGH, Points, Space
-from sketchlearn.models.density_verdict import (
-    check_spread,
-    explains_nothing,
-    judge,
-    judge_single,
-    unresolved,
-)
+from sketchlearn.decoding.source import RowSource
+from sketchlearn.models.clustering.baselines import shows_no_groups, single_fit
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, mixture_fields, mixture_from
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.space import FINE, ROUGH, Points, Space
+from sketchlearn.models.verdict.fits import MixtureFit
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Quality, Verdict
 from sketchlearn.points.gaussians import (
     COVARIANCE_TYPES,
     Gaussians,
@@ -41,9 +36,6 @@ MOST_MERGED = 400  # Gaussians; the work of merging grows as their square
 LEAST_FLOOR = 1e-12  # in the same terms, so that a reg_covar of 0 leaves covariances invertible
 GAPS_WIDTH = 64  # columns up to which full covariances are fitted to rows with their gaps
 NO_GAIN = 0.02  # in log-likelihood for each column; a mixture that gains less explains nothing
-# The most that a good mixture loses on a second decoding, as a share of its gain in log-likelihood
-# over one Gaussian.
-DISAGREEMENT_LIMIT = 0.12
 MOST_VALUES = 1 << 22  # in the points that EM runs on, which bounds its time on a wide table
 EM_STEPS = 60  # the most in one run of EM
 ROUGH_TOLERANCE = 1e-3  # the gain in log-likelihood at which a trial run of EM stops
@@ -116,19 +108,16 @@ def check_covariances(kind: str, reg_covar: float | None) -> None:
         )
 
 
-def ordinary_spread(density: Density) -> Array:
-    """Each column's standard deviation among the main rows, which sentinels do not inflate."""
-    main = density.shells[0].moments.variance
-    return or_one(np.sqrt(np.where(main > 0, main, density.moments.variance)))
+def _density(source: RowSource) -> Density:
+    assert source.density is not None  # a mixture takes only numbers, and those always have one
+    return source.density
 
 
-def mixture_space(
-    density: Density, kind: str, reduce: bool, counts: ExactCounts | None = None
-) -> Space:
+def mixture_space(source: RowSource, kind: str, reduce: bool) -> Space:
     """A sphere is round in the table's units. The other shapes do not care about units."""
-    spread = ordinary_spread(density)
+    spread, subset = _density(source).ordinary_spread, source.subset
     units = np.full(len(spread), np.sqrt(np.mean(spread**2))) if kind == "spherical" else spread
-    return Space.of(density, units, reduce, counts)
+    return Space.of(source, Inputs(subset.schema, subset.means), units, reduce)
 
 
 def variance_floor(space: Space, reg_covar: float | None) -> Array:
@@ -140,30 +129,20 @@ def variance_floor(space: Space, reg_covar: float | None) -> Array:
 
 
 def fit_mixture(
-    density: Density,
-    count: int,
-    kind: str,
-    rng: np.random.Generator,
-    *,
-    reg_covar: float | None = None,
-    counts: ExactCounts | None = None,
+    source: RowSource, count: int, kind: str, reg_covar: float | None, rng: np.random.Generator
 ) -> MixtureModel:
-    width, full = len(density.columns), kind in ("full", "tied")
+    width, full = len(source.subset.schema), kind in ("full", "tied")
     if full:
         limits.check_bytes(32 * count * width**2, "the covariances", "use --covariance diag")
-    reduce = full and not (_has_gaps(density) and width <= GAPS_WIDTH)
-    space = mixture_space(density, kind, reduce, counts)
+    has_gaps = source.subset.moments.missing_share.any()
+    space = mixture_space(source, kind, reduce=full and not (has_gaps and width <= GAPS_WIDTH))
     most = max(MOST_VALUES // space.coordinates.dimension, 500)
-    floor = variance_floor(space, reg_covar)
-    with serial_blas():
-        fine, rough = (
-            space.reweighted(space.mapped(space.draw(size, rng), rng, piles_only=True))
-            for size in (min(FINE, most), min(max(ROUGH, 10 * count), most // 2))
-        )
-        count = min(count, density.moments.rows)
-        starts = _merged_starts(space, count, floor) if kind == "full" else []
-        mixture = best_mixture(rough, fine, count, kind, _along_axes(space, floor), starts, rng)
-        return mixture_model(space, fine, mixture, kind, floor)
+    floor, count = variance_floor(space, reg_covar), min(count, source.subset.rows)
+    fine = space.draw(min(FINE, most), rng, checked=True)
+    rough = space.draw(min(max(ROUGH, 10 * count), most // 2), rng)
+    starts = _merged_starts(space, count, floor) if kind == "full" else []
+    mixture = best_mixture(rough, fine, count, kind, _along_axes(space, floor), starts, rng)
+    return mixture_model(space, fine, mixture, kind, floor)
 
 
 def _merged_starts(space: Space, count: int, floor: Array) -> list[Gaussians]:
@@ -171,7 +150,7 @@ def _merged_starts(space: Space, count: int, floor: Array) -> list[Gaussians]:
 
     K-means cuts across thin sheets of rows, and EM seldom finds them again from there.
     """
-    density, scale, starts = space.density, space.coordinates.scale, []
+    density, scale, starts = _density(space.source), space.coordinates.scale, []
     for replicate in density.replicates if count > 1 and len(scale) <= NARROW else ():
         own = [shell.gaussians(np.diag(1 / scale)) for shell in replicate.shells]
         weights = np.concatenate([some.weights for some in own]) / density.moments.weight
@@ -181,10 +160,6 @@ def _merged_starts(space: Space, count: int, floor: Array) -> list[Gaussians]:
             covariances = constrained(covariances, weights, "full", floor)
             starts.append(merged(Gaussians(np.maximum(weights, 1e-12), means, covariances), count))
     return starts
-
-
-def _has_gaps(density: Density) -> bool:
-    return any(shell.observed.missing_share.any() for shell in density.shells)
 
 
 def _along_axes(space: Space, floor: Array) -> Array:
@@ -204,7 +179,7 @@ def best_mixture(
     rng: np.random.Generator,
 ) -> Gaussians:
     """EM on few points from these starts and from k-means, and from the best of those on many."""
-    points, weights = rough.columns.T, rough.weights
+    points, weights = rough.points, rough.weights
     most = STARTS * (3 if len(floor) <= 4 else 1)  # few columns: cheap starts, and sharper optima
     for _ in range(1 if count == 1 else int(np.clip(most * 16 / count, 1, most))):
         labels = rough.labels(rough.settle(rough.seeds(count, rng)))
@@ -230,16 +205,21 @@ def best_mixture(
 
 
 def mixture_model(
-    space: Space, points: Points, mixture: Gaussians, kind: str, floor: Array
+    space: Space,
+    points: Points,
+    mixture: Gaussians,
+    kind: str,
+    floor: Array,
+    regret: float | None = None,
 ) -> MixtureModel:
     """Judge a mixture that was fitted in a space, and carry it back to the table's units."""
-    log_joint, own_floor = mixture.log_joint(points.with_gaps), _along_axes(space, floor)
-    logs, units = normalise(log_joint)[1], np.log(space.coordinates.scale)
+    source, own_floor = space.source, _along_axes(space, floor)
+    logs, units = normalise(mixture.log_joint(points.with_gaps))[1], np.log(space.coordinates.scale)
     gain = points.weights @ logs - _single_score(points, kind, own_floor)
     score = points.weights @ logs - units.sum()
     if points.missing.any():  # a missing cell has no units
         score += points.weights @ points.missing @ units
-    covariances, moments = mixture.covariances, space.density.moments
+    covariances, moments = mixture.covariances, space.moments
     if space.coordinates.axes is not None:
         covariances, lost = _with_remainder(space, space.coordinates.axes, mixture, floor)
         score += lost
@@ -255,36 +235,39 @@ def mixture_model(
         means = moments.mean[None].copy()
         covariances = constrained(exact[None], np.ones(1), kind, floor * space.coordinates.scale**2)
     order = np.argsort(-mixture.weights.round(12), kind="stable")
-    if from_moments:
-        verdict = judge_single(space.density)
-    else:
-        blind = unresolved(space, points, log_joint.argmax(axis=0))
-        lost = _disagreement(points, mixture, logs, kind, own_floor)
-        at_stake = max(gain, 0) + LEAST_STAKE * len(own_floor)
-        verdict = judge(
-            space.density,
-            len(means),
-            lost / at_stake,
-            DISAGREEMENT_LIMIT,
-            blind,
-            misfit=space.misfit(points),
-        )
-        if kind in ("full", "tied"):
-            verdict = check_spread(verdict, space, points, own_floor, at_stake)
+    quality = None
     if len(means) > 1:
-        remarks = [explains_nothing(space.density)] if gain < NO_GAIN * len(own_floor) else []
-        verdict = verdict.with_quality(
-            "log-likelihood", score, score - gain, "one Gaussian", remarks
+        remarks = [shows_no_groups(source)] if gain < NO_GAIN * len(own_floor) else []
+        quality = Quality("log-likelihood", score, score - gain, "one Gaussian", remarks)
+    if from_moments:
+        verdict = judge(single_fit(source))
+    else:
+        at_stake = max(gain, 0) + LEAST_STAKE * len(own_floor)
+        fit = MixtureFit(
+            subset=source.subset,
+            source=source,
+            density=source.density,
+            components=len(means),
+            disagreement=_disagreement(points, mixture, logs, kind, own_floor) / at_stake,
+            figures={"misfit": points.misfit or 0.0},
+            space=space,
+            points=points,
+            assign=lambda some: mixture.log_joint(some).argmax(axis=0),
+            regret=regret,
+            full=kind in ("full", "tied"),
+            floor=own_floor,
+            at_stake=at_stake,
         )
+        verdict = judge(fit, quality=quality)
     fitted = Gaussians(mixture.weights[order], means[order], covariances[order])
-    inputs = Inputs.of_numbers(space.density.columns)
+    inputs = Inputs(source.subset.schema)
     return MixtureModel(inputs, verdict, fitted, kind, float(score))
 
 
 def _single_score(points: Points, kind: str, floor: Array) -> float:
     """The mean log-likelihood under the best single Gaussian."""
     rows, weights = points.with_gaps, points.weights
-    filled = from_labels(points.columns.T, weights, np.zeros(len(weights)), kind, floor)
+    filled = from_labels(points.points, weights, np.zeros(len(weights)), kind, floor)
     return expectation_maximisation(rows, weights, filled, kind, floor, 30, 1e-3)[1]
 
 
@@ -306,7 +289,7 @@ def _with_remainder(
     space: Space, axes: Array, mixture: Gaussians, floor: Array
 ) -> tuple[Array, float]:
     """Covariances for a wide table, and what its extra dimensions add to the log-likelihood."""
-    remainder, scale = space.density.shells[0].remainder, space.coordinates.scale
+    remainder, scale = _density(space.source).shells[0].remainder, space.coordinates.scale
     factors = remainder.factors / scale
     rest = factors.T @ factors + np.diag((remainder.deviations / scale) ** 2)
     covariances = axes.T @ mixture.covariances @ axes + rest

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.decoding.mixed_rows import Effort, mixed_rows
+from sketchlearn.decoding.choosing import choose_source
+from sketchlearn.decoding.source import Purpose
+from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.model import Model
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch
 
-EFFORT = Effort(components=256, steps=50, rows=40_000)  # enough for shares to a few points
+PURPOSE, DRAWN = Purpose("description", products=256), 40_000  # enough for shares to a few points
 LEAST_LEAD = 0.15  # how much commoner than in the table a level must be, as a share of the cluster
 FEWEST_ROWS = 100  # drawn in a cluster, for its shares to be more than noise
 
@@ -35,8 +37,8 @@ def distinctive_levels(
         return found
     schema = sketch.plan.schema.select([*used.names, *others])
     with serial_blas():
-        rows = mixed_rows(sketch, schema, EFFORT, rng)
-    own = Batch(rows.numbers, rows.dates, rows.categories[: len(used.categories)])
+        rows = choose_source(Subset((sketch,), schema), PURPOSE, rng).draw(DRAWN, rng, 0)
+    own = Batch.of_columns(used, rows.columns(schema))
     labels = model.predict(model.inputs.vectors(own))
     large = np.flatnonzero(np.bincount(labels, minlength=clusters) >= FEWEST_ROWS)
     for name, cells in zip(schema.categories, rows.categories, strict=True):

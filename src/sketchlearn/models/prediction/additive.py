@@ -9,13 +9,12 @@ import numpy as np
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.decoding.crowding import crowded_columns
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, numbers
 from sketchlearn.models.prediction.known_target import moments_with_target
-from sketchlearn.models.prediction.labelled_rows import rows_by_target
-from sketchlearn.models.prediction.linear import expected_r2, fit_linear
+from sketchlearn.models.prediction.labelled_rows import by_target, target_source
+from sketchlearn.models.prediction.linear import LINEAR_BASELINE, expected_r2, fit_linear
 from sketchlearn.models.prediction.shrinkage import Design, least_squares, with_effects
 from sketchlearn.models.prediction.terms import (
     Terms,
@@ -27,15 +26,11 @@ from sketchlearn.models.prediction.terms import (
     terms_fields,
     terms_from,
 )
-from sketchlearn.models.quality import (
-    UNSEEN_BY_PAIRS,
-    Quality,
-    assessed,
-    drift_faults,
-)
-from sketchlearn.models.verdict import Verdict, noise_reasons
+from sketchlearn.models.verdict.fits import PredictorFit
+from sketchlearn.models.verdict.predictors import UNSEEN_BY_PAIRS, remarks_on
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Quality, Verdict
 from sketchlearn.points.raking import raked
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.batch import Batch, join
 
@@ -92,8 +87,7 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
     terms = with_effects(terms, spread * effects[:, None])
     slopes = np.zeros(len(inputs.schema.numbers))
     baseline, r2 = 0.0, r2 * min(spread**2 / (_variance(subset, target) or 1), 1)
-    drifted = crowded_columns(whole, whole.schema.names)
-    stake = _r2_lost_to_drift(whole, target, drifted, r2)
+    stake = _r2_lost_to_drift(whole, target, r2)
     if len(slopes):
         columns, moments = whole.schema.numbers, moments_with_target(whole, whole.moments, target)
         linear = fit_linear(columns, moments, columns.index(target), 0.0)
@@ -101,20 +95,22 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
         if complete and baseline > max(r2, 0):  # the moments see what is finer than a bin
             terms = with_effects(terms, np.zeros((len(effects), 1)))
             mean, slopes, r2 = linear.intercept, linear.coefficients, baseline
-    quality = Quality.of_regression(r2, baseline)
-    faults = drift_faults(drifted, min(stake, 1 - r2)) + noise_reasons(whole.sketches[0])
     # The fit is to the exact tables, and decoded rows only set its bins. None can disagree with it.
-    verdict = assessed(Verdict(), quality, r2, UNSEEN_BY_PAIRS, faults)
+    fit = PredictorFit(
+        subset=whole, from_tables=True, crowded_stake=min(stake, 1 - r2), explained=float(r2)
+    )
+    quality = Quality("R²", r2, baseline, LINEAR_BASELINE, remarks_on(r2, UNSEEN_BY_PAIRS))
+    verdict = judge(fit, quality=quality)
     return AdditiveModel(inputs, verdict, target, float(mean), slopes, terms)
 
 
-def _r2_lost_to_drift(whole: Subset, target: str, drifted: list[str], r2: float) -> float:
+def _r2_lost_to_drift(whole: Subset, target: str, r2: float) -> float:
     """The R² that crowded columns may cost. `r2` is that of the terms, which cannot see them.
 
     The exact moments show what a crowded number adds to a linear model. The fit gives up either
     that, or what the terms add to a linear model of the other numbers.
     """
-    numbers = whole.schema.numbers
+    numbers, drifted = whole.schema.numbers, whole.crowded
     if not drifted or target in drifted or not set(drifted) <= set(numbers):
         return float(bool(drifted))
 
@@ -132,17 +128,17 @@ def present_rows(subset: Subset, target: str) -> float:
     rows = sum(
         s.count.effective_rows * s.profile[target].present / s.weight for s in subset.sketches
     )
-    # Privacy noise in a table of a hundred cells adds to their sampling noise in this way.
-    return rows / (1 + rows * max(s.profile.pair_noise for s in subset.sketches) ** 2)
+    # Privacy noise in a table of a hundred entries adds to their sampling noise in this way.
+    return rows / (1 + rows * subset.pair_noise**2)
 
 
 def _decoded(subset: Subset, target: str, rng: np.random.Generator) -> tuple[Batch, Array]:
     """Rows, and for each the mean of its target's bin, which adds no noise of its own."""
     batches, values = [], []
     for sketch in subset.sketches:
-        rows, bins = rows_by_target(subset, sketch, target, rng)
-        batches.append(rows)
-        values.append(_bin_means(sketch, target)[bins])
+        drawn = by_target(target_source(Subset((sketch,), subset.schema), target, rng), 0, rng)
+        batches.append(drawn.rows)
+        values.append(_bin_means(sketch, target)[drawn.labels])
     return join(batches), np.concatenate(values)
 
 
@@ -153,11 +149,7 @@ def _variance(subset: Subset, name: str) -> float:
 
 
 def _bin_means(sketch: Sketch, name: str) -> Array:
-    column = sketch.profile[name]
-    assert isinstance(column, ContinuousProfile)
-    return np.array(
-        [own.moments()[0] for own in column.bin_histograms(sketch.profile.pairs_of(name))]
-    )
+    return np.array([own.moments()[0] for own in sketch.profile.bin_histograms(name)])
 
 
 def _normal_equations(

@@ -18,7 +18,7 @@ from sketchlearn.models.prediction.terms import (
     terms_fields,
     terms_from,
 )
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.points.gaussians import normalise
 
 # The least ratio of a class's density to that of all the rows. The tails of Gaussians are far

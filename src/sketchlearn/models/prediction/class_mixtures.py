@@ -9,23 +9,18 @@ import numpy as np
 from sketchlearn.base.archive import names, require
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError
-from sketchlearn.base.threads import serial_blas
-from sketchlearn.decoding.density.density import Density, decode_density, pooled
+from sketchlearn.decoding.density.density import Density, pooled
 from sketchlearn.decoding.density.projected import leading_directions, smoothed
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.clustering.mixture import ordinary_spread
-from sketchlearn.models.density_verdict import judge
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
 from sketchlearn.models.prediction.linear import solve
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.fits import ClassMixturesFit
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.points.gaussians import Gaussians, normalise
 from sketchlearn.sketching.sketch import MISSING_GROUP
 from sketchlearn.summaries.encoder import NARROW
 
-MOST_COMPONENTS = 24  # Gaussians for one class by default, which bounds the time to decode it
-DISAGREEMENT_LIMIT = 0.1  # the most accuracy that a good model loses on a second decoding
-ROWS_PER_DIMENSION = 4  # that each component should have
 VARIANCE_FLOOR = 1e-3  # of the variance within classes, added to every component
 TRIAL_POINTS = 2000  # to compare two decodings on, which measures an accuracy to about 0.01
 
@@ -81,36 +76,29 @@ def group_classes(subset: Subset) -> list[str]:
 
 
 def fit_class_mixtures(
-    subset: Subset, components: int | None, rng: np.random.Generator
-) -> ClassifierModel:
-    """`components` is the number of Gaussians for each class; by default it follows the rows."""
-    classes = group_classes(subset)
-    densities = [
-        decode_density(own, components or affordable_components(own), rng)
-        for own in map(subset.group, classes)
-    ]
+    subset: Subset, densities: Sequence[Density], rng: np.random.Generator
+) -> tuple[ClassifierModel, ClassMixturesFit]:
+    """From the density of each of the subset's classes. The blend that it joins is judged."""
     everything = pooled(densities)
     priors = np.array([density.moments.weight for density in densities]) / everything.moments.weight
-    with serial_blas():
-        directions = _directions(everything, densities, priors)
-        floor = VARIANCE_FLOOR * _within_class_variance(densities, priors, directions)
-        mixtures = tuple(smoothed(density, directions, floor) for density in densities)
-        replicates = [
-            [smoothed(density.replicates[turn], directions, floor) for density in densities]
-            for turn in (0, 1)
-        ]
-        count = max(len(mixture.weights) for mixture in replicates[0])
-        verdict = judge(
-            everything, count, _disagreement(replicates, priors, rng), DISAGREEMENT_LIMIT
-        )
-    return ClassifierModel(
-        Inputs.of_numbers(everything.columns, subset.means),
-        verdict,
-        tuple(classes),
-        priors,
-        directions,
-        mixtures,
+    directions = _directions(everything, densities, priors)
+    floor = VARIANCE_FLOOR * _within_class_variance(densities, priors, directions)
+    mixtures = tuple(smoothed(density, directions, floor) for density in densities)
+    replicates = [
+        [smoothed(density.replicates[turn], directions, floor) for density in densities]
+        for turn in (0, 1)
+    ]
+    fit = ClassMixturesFit(
+        subset=subset,
+        density=everything,
+        components=max(len(mixture.weights) for mixture in replicates[0]),
+        disagreement=_disagreement(replicates, priors, rng),
     )
+    inputs, classes = (
+        Inputs.of_numbers(everything.columns, subset.means),
+        tuple(group_classes(subset)),
+    )
+    return ClassifierModel(inputs, Verdict(), classes, priors, directions, mixtures), fit
 
 
 def _log_densities(mixtures: Sequence[Gaussians], points: Array) -> Array:
@@ -136,12 +124,6 @@ def _disagreement(
     return float(own - other) / 2  # the model is their average, and lies half as far from each
 
 
-def affordable_components(subset: Subset, most: int = MOST_COMPONENTS) -> int:
-    rows = sum(sketch.moments.effective_rows for sketch in subset.sketches)
-    width = subset.sketches[0].encoder.features.projection.width
-    return int(np.clip(rows / (ROWS_PER_DIMENSION * (width + 2)), 1, most))
-
-
 def natural_order(name: str) -> tuple[float, str]:
     """Numbers by their value, then words."""
     is_number = name.removeprefix("-").replace(".", "", 1).isdecimal()
@@ -150,8 +132,7 @@ def natural_order(name: str) -> tuple[float, str]:
 
 def _directions(everything: Density, densities: Sequence[Density], priors: Array) -> Array:
     """For a wide table, add Fisher's directions, since what tells classes apart may vary little."""
-    spread = ordinary_spread(everything)
-    directions = leading_directions(everything, spread)
+    spread, directions = everything.ordinary_spread, leading_directions(everything)
     if len(spread) <= NARROW:
         return directions
     mains = [density.shells[0].moments for density in densities]

@@ -1,6 +1,6 @@
 """Fit a classifier's parts to one decoding of a sketch, and weigh them on another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.threads import serial_blas
+from sketchlearn.decoding.density.density import affordable_components, decode_density
+from sketchlearn.decoding.source import REPLICATES, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.prediction.additive import present_rows
 from sketchlearn.models.prediction.blended_classifier import BlendedClassifier, log_ratios
@@ -17,30 +19,23 @@ from sketchlearn.models.prediction.class_mixtures import (
     group_classes,
     natural_order,
 )
-from sketchlearn.models.prediction.labelled_rows import (
-    draws,
-    moments_to_draw,
-    numbers_from,
-    rows_by_target,
-    rows_of_group,
-    with_moments,
-)
+from sketchlearn.models.prediction.labelled_rows import Groups, Labelled, by_target, target_source
 from sketchlearn.models.prediction.shrinkage import Design, logistic, with_effects
 from sketchlearn.models.prediction.stacking import (
     PARTS,
-    Decoded,
     Scores,
-    judge_blend,
+    measure_blend,
     rests_on,
     stacking_weights,
 )
-from sketchlearn.models.prediction.terms import additive_inputs, blank_terms, cells_of, paired_names
-from sketchlearn.models.verdict import Verdict
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.models.prediction.terms import additive_inputs, blank_terms, cells_of
+from sketchlearn.models.verdict.fits import ClassMixturesFit, Fit
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.sketching.profile import CategoryProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments
-from sketchlearn.tables.batch import Batch, join
 
+MOST_GAUSSIANS = 24  # for one class by default, which bounds the time to decode it
 # These are ridge penalties on the parts' stacking weights, in log-loss for each squared weight.
 # A mixture fitted to few rows can be confidently wrong, which decoded rows do not show. Its penalty
 # grows with its optimism (how much it overrates its own rows' log-density), up to a limit.
@@ -60,10 +55,17 @@ def fit_classifier(
     subset: Subset, target: str | None, components: int | None, rng: np.random.Generator
 ) -> BlendedClassifier:
     """Predict the column `target` or else the groups, whose mixtures have so many `components`."""
-    if target is None:
-        return _of_groups(subset, components, rng)
-    if components:
+    if target is not None and components:
         raise InputError("only the groups of a sketch made with --by have Gaussians to count")
+    with serial_blas():
+        return (
+            _of_groups(subset, components, rng)
+            if target is None
+            else _of_column(subset, target, rng)
+        )
+
+
+def _of_column(subset: Subset, target: str, rng: np.random.Generator) -> BlendedClassifier:
     if not (names := [name for name in subset.schema.names if name != target]):
         raise InputError("a classifier needs at least one column beside the target")
     subset, (sketch,) = subset.select(names), subset.sketches
@@ -76,11 +78,10 @@ def fit_classifier(
     places = np.zeros(max(of_bin) + 1, int)
     places[list(of_bin)] = [classes.index(name) for name in of_bin.values()]
 
-    def decode(turn: int) -> Decoded:
-        rows, bins = rows_by_target(subset, sketch, target, rng)
-        return Decoded(rows, places[bins])
-
-    return _blended(subset, classes, decode, present_rows(subset, target), None)
+    source = target_source(subset, target, rng)
+    drawn = [by_target(source, replicate, rng) for replicate in REPLICATES]
+    decodings = [replace(own, labels=places[own.labels]) for own in drawn]
+    return _blended(subset, source, classes, decodings, present_rows(subset, target))
 
 
 def _classes_by_bin(sketch: Sketch, target: str) -> dict[int, str]:
@@ -90,8 +91,7 @@ def _classes_by_bin(sketch: Sketch, target: str) -> dict[int, str]:
     if isinstance(column, CategoryProfile):
         distinct = len(column.others(pairs)) <= 1
     else:
-        assert isinstance(column, ContinuousProfile)
-        bins = [own for own in column.bin_histograms(pairs) if len(own.counts)]
+        bins = [own for own in sketch.profile.bin_histograms(target) if len(own.counts)]
         distinct = all(own.lows[0] == own.highs[-1] for own in bins)
     if not distinct:
         raise InputError(
@@ -106,113 +106,94 @@ def _classes_by_bin(sketch: Sketch, target: str) -> dict[int, str]:
 def _of_groups(
     subset: Subset, components: int | None, rng: np.random.Generator
 ) -> BlendedClassifier:
-    classes, paired, schema = group_classes(subset), paired_names(subset), subset.schema
-    subset.select([name for name in schema.names if name not in paired]).numbers_only(
-        "without pair tables, a classifier"
-    )
+    classes, schema = group_classes(subset), subset.schema
+    unpaired = subset.select([name for name in schema.names if name not in subset.paired])
+    unpaired.numbers_only("without pair tables, a classifier")
     groups = [subset.group(name) for name in classes]
-    counts = draws(subset, np.array([group.weight for group in groups]))
-    mixtures, moments = None, []
+    sizes = [components or 1] * len(groups)
+    if schema.numbers and not components:
+        sizes = [affordable_components(group, MOST_GAUSSIANS) for group in groups]
+    drawn, mixtures = Groups(groups, sizes, rng), None
     if schema.numbers:
         numbers = subset.select(schema.numbers)
-        mixtures = fit_class_mixtures(numbers, components, rng)
+        densities = [
+            source.density or decode_density(numbers.group(name), size, rng)
+            for name, source, size in zip(classes, drawn.sources, sizes, strict=True)
+        ]
+        mixtures = fit_class_mixtures(numbers, densities, rng)
         # A very wide table has no covariance to draw rows from.
         if numbers.moments.directions is not None:
-            return _mixtures_alone(subset, mixtures)
-        moments = [moments_to_draw(numbers.group(name), rng) for name in classes]
-
-    def decode(turn: int) -> Decoded:
-        batches, values = [], []
-        for k, (group, count) in enumerate(zip(groups, counts.tolist(), strict=True)):
-            if paired:
-                rows = rows_of_group(group, count, len(classes), rng)
-            else:
-                rows = Batch.of_numbers(np.empty((count, 0)), np.full(count, group.weight / count))
-            if mixtures:
-                if schema.numbers[0] not in paired:
-                    own = mixtures.mixtures[k], mixtures.directions, moments[k][turn]
-                    rows = replace(rows, numbers=numbers_from(*own, len(rows), rng))
-                filled = mixtures.inputs.vectors(Batch.of_numbers(rows.numbers))
-                values.append(with_moments(filled, rows.weights_or_empty, moments[k][turn], rng))
-            batches.append(rows)
-        labels = np.repeat(np.arange(len(classes)), [len(rows) for rows in batches])
-        return Decoded(join(batches), labels, np.concatenate(values) if values else None)
-
-    rows = sum(sketch.count.effective_rows for group in groups for sketch in group.sketches)
-    return _blended(subset, classes, decode, rows, mixtures)
+            return _mixtures_alone(subset, *mixtures)
+    decodings = [drawn.draw(replicate, rng) for replicate in REPLICATES]
+    rows = sum(group.effective_rows for group in groups)
+    return _blended(subset, drawn.sources[0], classes, decodings, rows, *mixtures or ())
 
 
-def _mixtures_alone(subset: Subset, mixtures: ClassifierModel) -> BlendedClassifier:
+def _mixtures_alone(
+    subset: Subset, mixtures: ClassifierModel, fit: ClassMixturesFit
+) -> BlendedClassifier:
     priors, blend = mixtures.priors, dict.fromkeys(PARTS, 0.0) | {"mixture": 1.0}
     slopes = np.zeros((len(mixtures.columns), len(priors)))
-    inputs, verdict, classes = additive_inputs(subset), mixtures.verdict, mixtures.classes
+    inputs, verdict = additive_inputs(subset), judge(replace(fit, decisive=False))
     return BlendedClassifier(
-        inputs, verdict, classes, priors, blend, np.log(priors), slopes, {}, mixtures
+        inputs, verdict, mixtures.classes, priors, blend, np.log(priors), slopes, {}, mixtures
     )
 
 
 def _blended(
     subset: Subset,
+    source: RowSource,
     classes: Sequence[str],
-    decode: Callable[[int], Decoded],
+    decodings: Sequence[Labelled],
     count: float,
-    mixtures: ClassifierModel | None,
+    mixtures: ClassifierModel | None = None,
+    mixtures_fit: ClassMixturesFit | None = None,
 ) -> BlendedClassifier:
     """`count` is the number of real rows, which sets how much the decoded ones are believed."""
     inputs, parts, penalties = additive_inputs(subset), {}, dict.fromkeys(PARTS, 0.0)
-    slopes = np.zeros((len(inputs.schema.numbers), len(classes)))
-    with serial_blas():
-        first, second = decode(0), decode(1)
-        priors = np.bincount(first.labels, first.shares)
-        terms = blank_terms(subset, inputs, first.rows)
-        starts, effects = {}, np.zeros((sum(len(t.shares) for t in terms.values()), len(classes)))
+    slopes, (first, second) = np.zeros((len(inputs.schema.numbers), len(classes))), decodings
+    priors = np.bincount(first.labels, first.shares)
+    terms = blank_terms(subset, inputs, first.rows)
+    starts, effects = {}, np.zeros((sum(len(t.shares) for t in terms.values()), len(classes)))
 
-        def fitted(name: str, own: Design, other: Design) -> Array:
-            fit = logistic(own, first.labels, count * first.shares)
-            scores = [d.matrix @ fit.coefficients + fit.intercepts for d in (own, other)]
-            scores.append(fit.held_out(scores[1], second.labels))
-            parts[name] = Scores(*(x - np.log(priors) for x in scores))
-            starts[name] = fit.intercepts - np.log(priors)
-            return fit.coefficients
+    def fitted(name: str, own: Design, other: Design) -> Array:
+        fit = logistic(own, first.labels, count * first.shares)
+        scores = [d.matrix @ fit.coefficients + fit.intercepts for d in (own, other)]
+        scores.append(fit.held_out(scores[1], second.labels))
+        parts[name] = Scores(*(x - np.log(priors) for x in scores))
+        starts[name] = fit.intercepts - np.log(priors)
+        return fit.coefficients
 
-        if terms and len(classes) > 1:
-            designs = (Design.of_terms(terms, cells_of(inputs, d.rows)) for d in (first, second))
-            effects = fitted("additive", *designs)
-        if mixtures and first.values is not None and len(classes) > 1:
-            centre = first.shares @ first.values
-            spread = np.sqrt(first.shares @ (first.values - centre) ** 2)
-            spread = np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)
-            designs = (Design.of_numbers((d.values - centre) / spread) for d in (first, second))
-            slopes = fitted("linear", *designs) / spread[:, None]
-            starts["linear"] -= centre @ slopes
-            parts["mixture"] = _mixture_part(mixtures, subset.moments, first, second, count)
-            penalties["additive"] = penalties["mixture"] = NONLINEAR_PENALTY * len(slopes) / count
-            optimism = float(priors @ _optimism(mixtures, count))
-            penalties["mixture"] += OPTIMISM_PENALTY * min(optimism, MOST_OPTIMISM)
-            if not terms:
-                penalties["mixture"] += (
-                    DISAGREEMENT_PENALTY * mixtures.verdict.evidence["disagreement"]
-                )
-        mixture_odds = 1 + count / (count + MANY_ROWS) if terms else 1
-        blend, intercepts = stacking_weights(parts, second, priors, penalties, mixture_odds)
+    if terms and len(classes) > 1:
+        designs = (Design.of_terms(terms, cells_of(inputs, d.rows)) for d in (first, second))
+        effects = fitted("additive", *designs)
+    if mixtures and first.values is not None and len(classes) > 1:
+        centre = first.shares @ first.values
+        spread = np.sqrt(first.shares @ (first.values - centre) ** 2)
+        spread = np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)
+        designs = (Design.of_numbers((d.values - centre) / spread) for d in (first, second))
+        slopes = fitted("linear", *designs) / spread[:, None]
+        starts["linear"] -= centre @ slopes
+        parts["mixture"] = _mixture_part(mixtures, subset.moments, first, second, count)
+        penalties["additive"] = penalties["mixture"] = NONLINEAR_PENALTY * len(slopes) / count
+        optimism = float(priors @ _optimism(mixtures, count))
+        penalties["mixture"] += OPTIMISM_PENALTY * min(optimism, MOST_OPTIMISM)
+        if mixtures_fit and not terms:
+            penalties["mixture"] += DISAGREEMENT_PENALTY * max(mixtures_fit.disagreement or 0, 0)
+    mixture_odds = 1 + count / (count + MANY_ROWS) if terms else 1
+    blend, intercepts = stacking_weights(parts, second, priors, penalties, mixture_odds)
     own = Scores(*(np.tile(intercepts, (len(d.labels), 1)) for d in (first, second, second)))
     for name, part in parts.items():
         own = Scores(*(total + blend[name] * more for total, more in zip(own, part, strict=True)))
-    verdict = judge_blend(subset, terms, cells_of(inputs, second.rows), own, first, second, count)
-    mixtures_matter = "mixture" in parts and rests_on(
-        own, parts["mixture"], blend["mixture"], second
-    )
-    if mixtures and (mixtures_matter or not terms):
-        reasons = (*mixtures.verdict.reasons, *verdict.reasons)
-        overloaded = mixtures.verdict.evidence["load"] > 1
-        if overloaded and mixtures_matter and not reasons:
-            reasons = (
-                "the mixtures have more unknowns than the sketch has features; raise --size",
-            )
-        verdict = Verdict(reasons, verdict.evidence | mixtures.verdict.evidence)
+    cells = cells_of(inputs, second.rows)
+    fit, quality = measure_blend(subset, source, terms, cells, own, first, second, count)
+    fits: list[Fit] = [fit]
+    decisive = "mixture" in parts and rests_on(own, parts["mixture"], blend["mixture"], second)
+    if mixtures_fit and (decisive or not terms):
+        fits.append(replace(mixtures_fit, decisive=decisive))
     return BlendedClassifier(
         inputs,
-        verdict,
+        judge(*fits, quality=quality),
         tuple(classes),
         priors,
         blend,
@@ -231,7 +212,7 @@ def _optimism(mixtures: ClassifierModel, count: float) -> Array:
 
 
 def _mixture_part(
-    mixtures: ClassifierModel, moments: Moments, first: Decoded, second: Decoded, count: float
+    mixtures: ClassifierModel, moments: Moments, first: Labelled, second: Labelled, count: float
 ) -> Scores:
     densities = []
     for decoded in (first, second):

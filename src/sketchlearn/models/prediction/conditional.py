@@ -7,22 +7,20 @@ from typing import Any, Self
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.decoding.density.density import Density
+from sketchlearn.decoding.density.density import COMPONENTS, affordable_components, decode_density
 from sketchlearn.decoding.density.projected import leading_directions, smoothed
-from sketchlearn.models.clustering.mixture import ordinary_spread
-from sketchlearn.models.density_verdict import judge, lost_shapes
+from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
-from sketchlearn.models.prediction.linear import expected_r2, fit_linear, solve
-from sketchlearn.models.quality import UNSEEN_BY_FEATURES, Quality, assessed
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.prediction.linear import LINEAR_BASELINE, expected_r2, fit_linear, solve
+from sketchlearn.models.verdict.fits import ConditionalFit
+from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, remarks_on
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Quality, Verdict
 from sketchlearn.points.gaussians import Gaussians, normalise
 from sketchlearn.summaries.encoder import NARROW
 
 VARIANCE_FLOOR = 1e-4  # of each direction's variance, added to keep the covariances invertible
-# The features miss the curves of a column whose spread is this many times less than planned.
-LOST_SHRINKAGE = 16
-DISAGREEMENT_LIMIT = 0.1  # the most R² that a good model loses on a second decoding
 TRIAL_POINTS = 4000  # drawn from one decoding, to compare the predictions of both on
 
 
@@ -70,10 +68,13 @@ class ConditionalModel(Model):
         return cls(inputs, verdict, str(fields["target"]), directions, mixture)
 
 
-def fit_conditional(density: Density, target: int, rng: np.random.Generator) -> ConditionalModel:
+def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> ConditionalModel:
+    """The model is the density itself, so no rows need be drawn but to judge it."""
+    density = decode_density(subset, affordable_components(subset, COMPONENTS), rng)
+    target = density.columns.index(name)
     columns, main = density.columns, density.shells[0].moments
     linear = fit_linear(columns, main, target, alpha=0.0)
-    inputs = np.delete(leading_directions(density, ordinary_spread(density)), target, axis=0)
+    inputs = np.delete(leading_directions(density), target, axis=0)
     # A wide table keeps the linear prediction as a direction, so that it loses nothing by it.
     wide = len(columns) > NARROW
     inputs = np.c_[inputs, linear.coefficients] if wide else np.delete(inputs, target, axis=1)
@@ -96,18 +97,18 @@ def fit_conditional(density: Density, target: int, rng: np.random.Generator) -> 
     )
     # The model is the replicates' average, which lies half as far from each.
     disagreement = (other - own) / 4 / (points[:, -1].var() + floor[-1])
-    verdict = judge(
-        density,
-        len(replicates[0].mixture.weights),
-        disagreement,
-        DISAGREEMENT_LIMIT,
-        lost=lost_shapes(density, LOST_SHRINKAGE),
-    )
     r2 = 1 - (own + other) / 2 / (points[:, -1].var() + floor[-1])
     parameters = len(replicates[0].mixture.weights) * inputs.shape[1]
     r2 = expected_r2(r2, main.effective_rows, parameters)
     baseline = expected_r2(linear.r2, main.effective_rows, len(columns) - 1)
-    worse = f"its expected R² of {r2:.2f} is below the {baseline:.2f} of the exact linear model"
-    faults = [worse] if r2 < baseline - DISAGREEMENT_LIMIT else []
-    quality = Quality.of_regression(r2, baseline)
-    return replace(model, verdict=assessed(verdict, quality, r2, UNSEEN_BY_FEATURES, faults))
+    fit = ConditionalFit(
+        subset=subset,
+        density=density,
+        components=len(replicates[0].mixture.weights),
+        disagreement=disagreement,
+        explained=float(r2),
+        target=name,
+        linear=baseline,
+    )
+    quality = Quality("R²", r2, baseline, LINEAR_BASELINE, remarks_on(r2, UNSEEN_BY_FEATURES))
+    return replace(model, verdict=judge(fit, quality=quality))

@@ -11,7 +11,6 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.moments import Moments
 
 ROUNDS = 3  # of matching each input's variance in turn
@@ -30,7 +29,7 @@ def moments_with_target(subset: Subset, moments: Moments, target: str) -> Moment
         shift = moments.pattern[0][:, place] / weight
     # What lies between the rows with a target and those without is no part of either's spread.
     covariance = covariance - np.outer(shift, shift) * (1 - missing) / missing
-    if all(s.profile.is_paired(name) for s in subset.sketches for name in names):
+    if subset.is_paired:
         variances = {
             k: _variance(subset, name, target, moments.mean[k])
             for k, name in enumerate(names)
@@ -55,9 +54,8 @@ def _variance(subset: Subset, name: str, target: str, mean: float) -> float:
     """Of one input, among the rows that have a target, from the pair table of the two."""
     bins = []
     for sketch in subset.sketches:
-        column, pairs = sketch.profile[name], sketch.profile.pairs_of(name, target)
-        assert isinstance(column, ContinuousProfile)
-        within = [own.moments() for own in column.bin_histograms(pairs)]
+        pairs = sketch.profile.pairs_of(name, target)
+        within = [own.moments() for own in sketch.profile.bin_histograms(name)]
         bins.append(np.c_[pairs.table(name, target)[:, :-1].sum(axis=1), [*within, (mean, 0)]])
     weights, means, variances = np.concatenate(bins).T
     offsets = means - np.average(means, weights=weights)

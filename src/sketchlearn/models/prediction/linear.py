@@ -9,9 +9,10 @@ from sketchlearn.base.arrays import Array, check_not_negative, or_one, principal
 from sketchlearn.base.errors import InputError
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, numbers
-from sketchlearn.models.verdict import Verdict
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.summaries.moments import Moments
 
+LINEAR_BASELINE = "a linear model of the numbers"  # that other regressions are set beside
 RANK = 1e-13  # of the largest eigenvalue of a correlation; anything less is rounding
 
 
@@ -52,8 +53,9 @@ def fit_linear(
     explained = 2 * coefficients @ cross - coefficients @ inner @ coefficients
     r2 = explained / covariance[target, target] if covariance[target, target] > 0 else 1.0
     inputs = Inputs.of_numbers(columns[:target] + columns[target + 1 :], moments.mean[others])
-    verdict = Verdict((), {"exact": True})
-    return LinearModel(inputs, verdict, columns[target], coefficients, float(intercept), float(r2))
+    return LinearModel(
+        inputs, Verdict(), columns[target], coefficients, float(intercept), float(r2)
+    )
 
 
 def expected_r2(r2: float, rows: float, inputs: int) -> float:

@@ -7,20 +7,18 @@ import numpy as np
 
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.density.denoising import best_moments
-from sketchlearn.decoding.density.density import COMPONENTS, decode_density
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.prediction.additive import AdditiveModel, fit_additive
-from sketchlearn.models.prediction.class_mixtures import affordable_components
 from sketchlearn.models.prediction.conditional import ConditionalModel, fit_conditional
 from sketchlearn.models.prediction.known_target import moments_with_target
 from sketchlearn.models.prediction.linear import LinearModel, expected_r2, fit_linear
-from sketchlearn.models.quality import UNSEEN_BY_MOMENTS, Quality, assessed
-from sketchlearn.models.verdict import Verdict, judge_noise
+from sketchlearn.models.verdict.fits import Fit, MomentsFit, PartialTargetFit, PredictorFit
+from sketchlearn.models.verdict.predictors import UNSEEN_BY_MOMENTS, remarks_on
+from sketchlearn.models.verdict.table import judge
+from sketchlearn.models.verdict.verdict import Quality
 from sketchlearn.summaries.moments import Moments
 
 NOISE_TRIALS = 4  # pairs of replicates for a private fit, since one pair may agree by chance
-MOST_MISSING = 0.02  # of the targets; a density holds them at their mean
-MOST_R2 = 1.05  # an R² over 1 shows that the inputs' covariance was misjudged
 HIDDEN_VARIANCE = 0.02  # of the variance of each column, which privacy noise may have hidden
 
 
@@ -33,21 +31,12 @@ def fit_regression(
         raise InputError(f"regression predicts a number, and {target} is not one; fit a classifier")
     if kind == "additive":
         return fit_additive(subset, target, rng)
-    columns = subset.numbers_only(f"{kind} regression, unlike the additive kind,").schema.numbers
-    index = columns.index(target)
-    if kind == "linear":
-        return _linear(subset, target, alpha, rng)
-    density = decode_density(subset, affordable_components(subset, COMPONENTS), rng)
-    model = fit_conditional(density, index, rng)
-    if (share := subset.moments.missing_share[index]) > MOST_MISSING:
-        fault = (
-            f"{target} is missing in {share:.1%} of the rows, which flattens a mixture regression; "
-            "use the additive or the linear kind, or a sketch made with --missing drop"
-        )
-        return replace(
-            model, verdict=replace(model.verdict, reasons=(fault, *model.verdict.reasons))
-        )
-    return model
+    subset.numbers_only(f"{kind} regression, unlike the additive kind,")
+    return (
+        _linear(subset, target, alpha, rng)
+        if kind == "linear"
+        else fit_conditional(subset, target, rng)
+    )
 
 
 def _linear(subset: Subset, target: str, alpha: float, rng: np.random.Generator) -> LinearModel:
@@ -57,24 +46,21 @@ def _linear(subset: Subset, target: str, alpha: float, rng: np.random.Generator)
     moments = moments_with_target(subset, everything, target)
     model = fit_linear(columns, moments, index, alpha)
     r2 = expected_r2(min(model.r2, 1), moments.effective_rows, len(columns) - 1)
-    verdict = model.verdict
+    # A model that explains nothing is still good if it is just the one that the rows would give.
+    fits: list[Fit] = [MomentsFit(subset=subset, figures={"exact": True, "explained": r2})]
     if replicates:
         pairs = [replicates, *(best_moments(subset, rng)[1] for _ in range(NOISE_TRIALS - 1))]
-        moves = [_moved_by_noise(columns, pair, moments, index, alpha) for pair in pairs]
-        verdict = judge_noise(float(np.mean(moves)))
+        moved = np.mean([_moved_by_noise(columns, pair, moments, index, alpha) for pair in pairs])
+        fits = [
+            MomentsFit(subset=subset, disagreement=float(moved)),
+            PredictorFit(subset=subset, explained=r2),
+        ]
     elif moments is not everything:
-        fault = (
-            f"the rows that lack {target} differ too much from the others; make the sketch with "
-            "--missing drop"
-        )
-        verdict = Verdict((fault,) if model.r2 > MOST_R2 else ())
+        fits = [PartialTargetFit(subset=subset, explained=r2, target=target, r2=model.r2)]
+    quality = Quality("R²", r2, 0.0, "always guessing the mean", remarks_on(r2, UNSEEN_BY_MOMENTS))
+    inputs = replace(model.inputs, means=np.delete(everything.mean, index))
     return replace(
-        model,
-        inputs=replace(model.inputs, means=np.delete(everything.mean, index)),
-        verdict=assessed(
-            verdict, Quality("R²", r2, 0.0, "always guessing the mean"), r2, UNSEEN_BY_MOMENTS
-        ),
-        r2=min(model.r2, 1.0),
+        model, inputs=inputs, verdict=judge(*fits, quality=quality), r2=min(model.r2, 1.0)
     )
 
 

@@ -4,27 +4,20 @@ The weights minimise the log-loss on decoded rows that the parts were not fitted
 then give the verdict on the blend.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import scipy  # its slow parts load only when used, so k-means does not wait for them
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.decoding.crowding import crowded_columns
+from sketchlearn.decoding.source import RowSource
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.prediction.labelled_rows import Labelled
 from sketchlearn.models.prediction.shrinkage import log_loss
 from sketchlearn.models.prediction.terms import Terms
-from sketchlearn.models.quality import (
-    UNSEEN_BY_FEATURES,
-    UNSEEN_BY_PAIRS,
-    Quality,
-    assessed,
-    drift_faults,
-    judge_decodings,
-)
-from sketchlearn.models.verdict import Verdict, noise_reasons
-from sketchlearn.tables.batch import Batch
+from sketchlearn.models.verdict.fits import ClassifierFit
+from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, UNSEEN_BY_PAIRS, remarks_on
+from sketchlearn.models.verdict.verdict import Quality
 
 PARTS = ("linear", "additive", "mixture")
 LEAST_WEIGHT = 0.02  # of a part that is kept
@@ -33,20 +26,6 @@ DECISIVE_SHARE = 0.25  # the mixtures' share in the blend, from which their own 
 EXCESS_PENALTY = 5  # on the square of whatever the weights add up to beyond 1
 WEIGHT_STEPS = 40  # of L-BFGS, for the weights and the intercepts together
 INTERCEPT_STEPS = 10  # of L-BFGS, for the intercepts alone once the weights are fixed
-
-
-@dataclass(frozen=True)
-class Decoded:
-    """Weighted rows with their classes. `values` holds their numbers with no cell missing and, if
-    the classes are groups, with each one's exact mean and covariance."""
-
-    rows: Batch
-    labels: Array
-    values: Array | None = None
-
-    @property
-    def shares(self) -> Array:
-        return self.rows.weights_or_empty / self.rows.weights_or_empty.sum()
 
 
 class Scores(NamedTuple):
@@ -59,7 +38,7 @@ class Scores(NamedTuple):
 
 def stacking_weights(
     parts: dict[str, Scores],
-    decoded: Decoded,
+    decoded: Labelled,
     priors: Array,
     penalties: dict[str, float],
     mixture_odds: float,
@@ -98,15 +77,16 @@ def stacking_weights(
     return blend, np.log(priors) + units * found[size:]
 
 
-def judge_blend(
+def measure_blend(
     subset: Subset,
+    source: RowSource,
     terms: Terms,
     cells: dict[str, Array],
     scores: Scores,
-    first: Decoded,
-    second: Decoded,
+    first: Labelled,
+    second: Labelled,
     count: float,
-) -> Verdict:
+) -> tuple[ClassifierFit, Quality]:
     labels, shares = second.labels, second.shares
     priors = np.bincount(labels, shares)
     entropy = float(scipy.special.entr(priors).sum())
@@ -115,32 +95,39 @@ def judge_blend(
         log_loss(x, labels, shares) for x in (scores.second, scores.held_out)
     )
     # The rows have the sketch's exact counts by class and bin, so the residuals of a bin add up to
-    # the model's error in those counts. Scores of that is the chance of which real rows there are.
+    # the model's error in those counts. A count from n real rows is itself off by about √n, and
+    # that much is not held against the model.
     misfits = [0.0]
     for name, term in terms.items():
         bins = term.bins(cells[name])
         errors = np.array([np.bincount(bins, r, len(term.shares)) for r in residuals.T])
         chance = np.sqrt(np.outer(priors, term.shares) / count)
         misfits.append(float(np.maximum(np.abs(errors) - chance, 0).sum() / 2))
-    verdict = judge_decodings((other - own) / max(entropy, 1e-9), max(misfits))
     right = count * min(float(shares @ (scores.held_out.argmax(axis=1) == labels)), 1.0)
     accuracy = (right + PSEUDO_ROWS / len(priors)) / (count + PSEUDO_ROWS)
-    quality = Quality(
-        "accuracy", accuracy, float(priors.max()), "always guessing the commonest class"
-    )
     explained = 1 - new / entropy if len(priors) > 1 else 1.0
     unseen = UNSEEN_BY_PAIRS if second.values is None else UNSEEN_BY_FEATURES
-    drifted, stake = crowded_columns(subset, list(terms)), 1 - explained
+    drifted = subset.crowded
+    stake = 1 - explained if drifted else 0.0
     if drifted and second.values is not None and set(drifted) <= set(subset.schema.numbers):
         places = [subset.schema.numbers.index(name) for name in drifted]
         stake = min(
             stake, _gain_from_variances(second.values[:, places], second) / max(entropy, 1e-9)
         )
-    faults = drift_faults(drifted, stake) + noise_reasons(subset.sketches[0])
-    return assessed(verdict, quality, explained, unseen, faults)
+    fit = ClassifierFit(
+        subset=subset,
+        source=source,
+        from_tables=True,
+        disagreement=(other - own) / max(entropy, 1e-9),
+        crowded_stake=stake,
+        explained=explained,
+        misplaced=max(misfits),
+    )
+    baseline = "always guessing the commonest class"
+    return fit, Quality("accuracy", accuracy, priors.max(), baseline, remarks_on(explained, unseen))
 
 
-def _gain_from_variances(values: Array, decoded: Decoded) -> float:
+def _gain_from_variances(values: Array, decoded: Labelled) -> float:
     """The log-loss that these numbers could save beyond the linear part, which has their exact
     means. It shows in how their variances differ between the classes."""
     priors = np.bincount(decoded.labels, decoded.shares)
@@ -150,7 +137,7 @@ def _gain_from_variances(values: Array, decoded: Decoded) -> float:
     return float(-priors @ np.log(ratios.clip(1e-6)).sum(axis=1) / 2)
 
 
-def rests_on(blended: Scores, part: Scores, weight: float, decoded: Decoded) -> bool:
+def rests_on(blended: Scores, part: Scores, weight: float, decoded: Labelled) -> bool:
     """Whether a part has a large share of the weight, or of the log-loss that the blend saves."""
     entropy = scipy.special.entr(np.bincount(decoded.labels, decoded.shares)).sum()
     loss, without = (

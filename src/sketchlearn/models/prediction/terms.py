@@ -12,11 +12,9 @@ from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import numbers
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.tables.batch import Batch
-from sketchlearn.tables.schema import Schema
 
 FEWEST_ROWS = 5  # in a range or a level with an effect of its own; fewer would describe a row
 MOST_RANGES = 40  # where sketches with different bins are used together
@@ -110,18 +108,8 @@ def _cells_of_vectors(inputs: Inputs, vectors: Array) -> dict[str, Array]:
 
 def cells_of(inputs: Inputs, rows: Batch) -> dict[str, Array]:
     """The same from a batch, without the memory that its vectors would take."""
-    schema = inputs.schema
-    cells = dict(zip(schema.continuous, rows.continuous, strict=True))
-    for name, coded in zip(schema.categories, rows.categories, strict=True):
-        levels = inputs.levels[name]
-        known = {level: place for place, level in enumerate(levels) if level is not None}
-        missing = levels.index(None) if None in levels else len(levels)
-        cells[name] = coded.places(known, len(levels), missing)
-    return cells
-
-
-def paired_names(subset: Subset) -> list[str]:
-    return [n for n in subset.schema.names if all(s.profile.is_paired(n) for s in subset.sketches)]
+    cells = rows.columns(inputs.schema)
+    return cells | {name: inputs.places(name, cells[name]) for name in inputs.levels}
 
 
 def additive_inputs(subset: Subset) -> Inputs:
@@ -137,7 +125,7 @@ def additive_inputs(subset: Subset) -> Inputs:
         levels[name] = [k for k, weight in counts.most_common() if weight >= FEWEST_ROWS * row]
     flagged = [
         name
-        for name in paired_names(subset)
+        for name in subset.paired
         if name not in levels and any(s.profile.columns[name].missing for s in subset.sketches)
     ]
     return Inputs(schema, subset.means, levels, tuple(flagged))
@@ -147,7 +135,7 @@ def blank_terms(subset: Subset, inputs: Inputs, rows: Batch) -> Terms:
     """The bins of each paired column, with their shares among these rows and no effects yet."""
     cells, terms, weights = cells_of(inputs, rows), {}, rows.weights_or_empty
     weights, none = weights / weights.sum(), np.empty(0)
-    for name in paired_names(subset):
+    for name in subset.paired:
         own = cells[name]
         if name in inputs.levels:
             shares = np.bincount(own, weights, len(inputs.levels[name]) + 1)
@@ -157,9 +145,9 @@ def blank_terms(subset: Subset, inputs: Inputs, rows: Batch) -> Terms:
         least = max(FEWEST_ROWS / subset.rows, (len(edges) > MOST_RANGES) / MOST_RANGES)
         present = ~np.isnan(own)
         values, masses = own[present], weights[present]
-        fine = np.bincount(edges.searchsorted(values, "right"), masses, len(edges) + 1)
+        fine = np.bincount(ColumnBins(edges)(values), masses, len(edges) + 1)
         edges = edges[_kept_edges(fine, least)]
-        bins = edges.searchsorted(values, "right")
+        bins = ColumnBins(edges)(values)
         shares = np.bincount(bins, masses, len(edges) + 1)
         centres = np.bincount(bins, masses * values, len(shares)) / or_one(shares)
         terms[name] = Term(edges, centres, np.r_[shares, weights[~present].sum()], none)
@@ -178,9 +166,8 @@ def _kept_edges(shares: Array, least: float) -> list[int]:
 
 def _round_edges(sketch: Sketch, name: str) -> Array:
     """Round numbers between a column's bins. Its own edges are long, and are values of rows."""
-    column = sketch.profile[name]
-    assert isinstance(column, ContinuousProfile)
-    bins = [own for own in column.bin_histograms(sketch.profile.pairs_of(name)) if len(own.counts)]
+    column = sketch.profile.continuous(name)
+    bins = [own for own in sketch.profile.bin_histograms(name) if len(own.counts)]
     above = np.array([own.lows[0] for own in bins[1:]])
     below = np.array([own.highs[-1] for own in bins[:-1]])
     if not column.whole:
@@ -188,14 +175,3 @@ def _round_edges(sketch: Sketch, name: str) -> Array:
         above = np.maximum((below + above) / 2, np.nextafter(below, np.inf))
     step = 10 ** np.floor(np.log10(np.maximum(above - below, 1e-300)))
     return np.clip(np.floor(above / step) * step, np.nextafter(below, np.inf), above)
-
-
-def without(rows: Batch, schema: Schema, name: str) -> Batch:
-    """The rows less one of the schema's columns."""
-    return Batch(
-        rows.numbers[:, [n != name for n in schema.numbers]],
-        rows.dates[:, [n != name for n in schema.dates]],
-        tuple(c for n, c in zip(schema.categories, rows.categories, strict=True) if n != name),
-        rows.weights,
-        rows.groups,
-    )

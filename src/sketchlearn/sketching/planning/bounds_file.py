@@ -15,9 +15,8 @@ from sketchlearn.sketching.domains import Domain, Domains, LevelList, Range
 from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.formats.objects import as_text
-from sketchlearn.tables.levels import form_of_levels
 from sketchlearn.tables.names import as_names, check_unique
-from sketchlearn.tables.schema import Column, Schema
+from sketchlearn.tables.schema import Column, Schema, form_of_levels
 from sketchlearn.tables.text.date_parsing import Spelled, read_dates_apart
 
 LARGEST_WHOLE = 2**53  # past which a float cannot hold every whole number

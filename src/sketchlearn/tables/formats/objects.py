@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from sketchlearn.base.errors import InputError
+from sketchlearn.tables.missing import AMONG_OBJECTS
 from sketchlearn.tables.names import default_names
 from sketchlearn.tables.pieces import Selection
 
-_MISSING_OBJECTS = ("None", "nan", "NaN", "sNaN", "<NA>", "NaT", "--")  # as `str` spells them
 _PLAIN_FLOATS = (1e-4, 1e9)  # between these, Python and Arrow spell a float alike
 
 
@@ -25,7 +25,7 @@ def cell_text(value: object) -> str | None:
     """One value as a typed column of such values spells it. None if missing or unspellable."""
     try:
         text = _spelled(value)
-        if text in _MISSING_OBJECTS and not isinstance(value, str | bytes):
+        if text in AMONG_OBJECTS and not isinstance(value, str | bytes):
             return None
         return text if text.isascii() else text.encode(errors="backslashreplace").decode()
     except Exception:  # an object's own `__str__` may raise anything

@@ -12,8 +12,9 @@ import pyarrow.csv
 
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.arrow_types import plain_columns
+from sketchlearn.tables.missing import AMONG_NUMBERS_AS_WRITTEN
 from sketchlearn.tables.pieces import Columns, ReadOptions
-from sketchlearn.tables.text.numbers import MISSING_SPELLINGS, is_number
+from sketchlearn.tables.text.numbers import is_number
 
 CHUNK = 1 << 21  # characters
 LONGEST_ROW = 1 << 23  # characters, so that an unclosed quote cannot fill the memory
@@ -167,7 +168,7 @@ def parse(
         pyarrow.csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=MISSING_SPELLINGS,
+            null_values=AMONG_NUMBERS_AS_WRITTEN,
             decimal_point=decimal,
             check_utf8=False,
         ),

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from sketchlearn.base.arrays import Array
 from sketchlearn.tables.arrow_types import floats, seconds_of
 from sketchlearn.tables.dates import DAY
+from sketchlearn.tables.missing import ALSO_AMONG_DATES
 from sketchlearn.tables.text.numbers import MEND_ADVICE, CellError, matches, missing_cells
 
 CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
@@ -53,7 +54,6 @@ _PARTS = [
     *("utc", "zone_sign", "zone_hour", "zone_minute"),
 ]
 _WORDS = {"half": ["a", "p"], "utc": ["z", "utc", "gmt"], "zone_sign": ["+", "-"]}
-_NO_DATE = r"^(nat|0000-00-00( 00:00:00)?)$"  # as pandas and MySQL write a missing date
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Spelled:
     def of(cls, cells: pa.Array) -> "Spelled":
         text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.fill_null(cells.cast(pa.string()), "")))
         text = pc.replace_substring(text, "\u202f", " ")  # which some systems put before PM
-        missing = missing_cells(text) | matches(text, _NO_DATE)
+        missing = missing_cells(text) | matches(text, ALSO_AMONG_DATES)
         parts = {part: np.full(len(text), np.nan) for part in _PARTS}
         unread = np.flatnonzero(~missing)
         for pattern in _PATTERNS:

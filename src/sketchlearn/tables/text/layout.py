@@ -10,18 +10,19 @@ import numpy as np
 import pyarrow as pa
 
 from sketchlearn.base.errors import InputError, listing
+from sketchlearn.tables.missing import AMONG_LEVELS, is_missing
 from sketchlearn.tables.names import check_width, default_names, matching
 from sketchlearn.tables.pieces import ReadOptions
 from sketchlearn.tables.text.chunks import Row, check_text, split_rows, standard
 from sketchlearn.tables.text.date_parsing import Spelled
-from sketchlearn.tables.text.numbers import is_missing, is_number
+from sketchlearn.tables.text.numbers import is_number
 
 DELIMITERS = "\t;|, "  # the first wins a tie; a space stands for any run of blanks
 HEAD_LINES, HEAD_CELLS = 200, 20_000
 JUDGED_ROWS = 12  # enough to tell which columns hold numbers
 LONG_SERIES = 8  # so many numbers in order are no accident
 _YEAR = re.compile(r"(19|20)\d\d")
-_NO_NAMES = {"NA", "N/A", "NaN", "nan", "NULL", "null"}  # unlike "missing" or "%"
+_NO_NAMES = set(AMONG_LEVELS) - {""}  # no column has such a name, unlike "missing" or "%"
 
 
 @dataclass(frozen=True)

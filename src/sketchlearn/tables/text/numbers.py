@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.tables.missing import AMONG_NUMBERS, is_missing
 from sketchlearn.tables.pieces import NUMBER, TEXT, Selection
 from sketchlearn.tables.schema import EMPTY
 
@@ -22,12 +23,6 @@ MEND_ADVICE = (
     "mend it, count it as missing with --na, read the column as a category with --categories, "
     "or leave it out with --exclude"
 )
-
-_WORDS = ["na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "<na>", "\\n"]
-_SIGNS = ["", "?", ".", "..", "-", "--", "–", "—"]
-_SPREADSHEET = ["#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#null!"]
-MISSING = frozenset(_WORDS + _SIGNS + _SPREADSHEET)
-MISSING_SPELLINGS = sorted({case(word) for word in MISSING for case in (str, str.upper, str.title)})
 
 # These patterns mean the same to Python's engine and to Arrow's.
 _CURRENCY = "[$€£¥₹]"
@@ -56,10 +51,6 @@ _EITHER = re.compile(f"{_WITH_POINT}|{_WITH_COMMA}")
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _ONLY_POINT = re.compile(r" *-?(?![1-9][0-9]{0,2}\.[0-9]{3} *$)[0-9]*\.[0-9]+([eE][+-]?[0-9]+)? *")
 _MAY_BE_NUMBER = re.compile("^[^a-df-z]+$|true|false|inf")  # the only other letter is an e
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING or not any(map(str.isalnum, cell))
 
 
 def shows_point(cell: str) -> bool:
@@ -104,7 +95,7 @@ def missing_cells(cells: pa.Array) -> Array:
     cells = _lowered(cells)
     # Unicode's classes are slow to compile, so the pattern only picks out cells to look at.
     signs = pc.unique(cells.filter(pc.invert(pc.match_substring_regex(cells, "[0-9a-z]"))))
-    spellings = [*MISSING, *filter(is_missing, signs.to_pylist())]
+    spellings = [*AMONG_NUMBERS, *filter(is_missing, signs.to_pylist())]
     return pc.is_in(cells, pa.array(spellings)).to_numpy(zero_copy_only=False)
 
 

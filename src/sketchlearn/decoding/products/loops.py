@@ -1,4 +1,4 @@
-"""Draw from a Gaussian prior, given a noisy sight of each coordinate."""
+"""The loops that draw bins, and a value within each from a Gaussian prior."""
 
 import numpy as np
 
@@ -51,3 +51,17 @@ def draw_posteriors(
             for k in range(j):
                 solved[k] -= root[j, k] * step
     return drawn
+
+
+@compiled
+def deal(counts: Array, bins: Array, uniforms: Array, out: Array) -> None:
+    """For each row of `counts`, write so many of each bin, in a random order."""
+    end = 0
+    for own in counts:
+        start = end
+        for place in range(len(own)):
+            for _ in range(own[place]):
+                other = start + int(uniforms[end] * (end - start + 1))
+                out[end] = out[other]
+                out[other] = bins[place]
+                end += 1

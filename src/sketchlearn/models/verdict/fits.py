@@ -1,0 +1,109 @@
+"""What each kind of fit tells the checks about itself. A fit measures, and never judges."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sketchlearn.base.arrays import Array
+from sketchlearn.decoding.density.density import Density
+from sketchlearn.decoding.source import RowSource
+from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.space import Points, Space
+from sketchlearn.points.kmeans import Cloud
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    subset: Subset
+    source: RowSource | None = None  # of the rows that it was fitted to or judged on
+    density: Density | None = None  # if it rests on the features
+    from_tables: bool = False  # whether it rests on the pair tables
+    components: int = 1  # its clusters or Gaussians
+    # The share of its own measure of cost that it loses on another replicate, if there is one.
+    disagreement: float | None = None
+    crowded_stake: float = 0.0  # the share that it may lose in columns that outgrew their bins
+    figures: Mapping[str, Any] = field(default_factory=dict)  # evidence that no check limits
+
+    @property
+    def load(self) -> float:
+        """The coordinates of its components' means, for each feature of the sketch."""
+        density = self.density
+        return self.components * density.encoded_width / density.sketch_size if density else 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class MomentsFit(Fit):
+    """A model that follows from the moments. It disagrees with itself only if they are noisy."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClustersFit(Fit):
+    space: Space
+    points: Points
+    assign: Callable[[Array], Array]  # from points of the space to their clusters
+    regret: float | None = None  # for a classical decoder: what the density would improve on it
+
+
+@dataclass(frozen=True, kw_only=True)
+class KMeansFit(ClustersFit):
+    cost: float
+    centres: Cloud  # with their clusters' shares as weights
+
+
+@dataclass(frozen=True, kw_only=True)
+class MixtureFit(ClustersFit):
+    full: bool  # whether its covariances have correlations
+    floor: Array  # that is added to each variance
+    at_stake: float  # the log-likelihood that its losses are shares of
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictorFit(Fit):
+    explained: float  # the share of the target's variance, or of the log-loss
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierFit(PredictorFit):
+    misplaced: float  # the share of the rows that it puts in other entries than the exact tables
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassMixturesFit(Fit):
+    """A density for each class, where the classifier leans on them."""
+
+    decisive: bool = True  # whether they have a large part in it
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionalFit(PredictorFit):
+    target: str
+    linear: float  # the R² of the exact linear model
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartialTargetFit(PredictorFit):
+    """A linear model of a target that some rows lack, which is close and not exact."""
+
+    target: str
+    r2: float  # on the sketched rows, as the estimated covariance has it
+
+
+@dataclass(frozen=True, kw_only=True)
+class LowRankFit(Fit):
+    """PCA from quadratic features."""
+
+    misfit: float
+    per_unknown: int  # features that each entry of the factor needs
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkFit(Fit):
+    misfit: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowsFit(Fit):
+    """Synthetic rows from the pair tables."""
+
+    pair_error: float
+    numbers: Array  # of some of the rows
