@@ -22,9 +22,10 @@ test: .venv/test
 gallery: .venv/test
 	$(BIN)/python examples/gallery
 
+# These two variables, where a machine sets them, hold the peers to older instructions.
 bench: .venv/bench
 	for script in $$(grep -l __main__ benchmarks/*.py); do \
-		$(BIN)/python $$script || exit; \
+		env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python $$script || exit; \
 	done
 
 $(BIN)/pip:

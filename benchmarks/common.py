@@ -16,6 +16,7 @@ from joblib import Memory
 from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.metrics import pairwise_distances_argmin_min
+from threadpoolctl import threadpool_info
 
 ROOT = Path(__file__).parent.parent
 SCRATCH = ROOT / "build" / "benchmarks"
@@ -151,6 +152,8 @@ def run(*sections, slow=()):
     warnings.simplefilter("ignore")
     compileall.compile_dir(ROOT / "src", quiet=1)  # as pip has done for the peers
     SCRATCH.mkdir(parents=True, exist_ok=True)
+    kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
+    print(f"OpenBLAS runs its {', '.join(sorted(kernels))} kernel.")
     for section in (*sections, *slow):
         if section.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and section in sections):
             section()

@@ -79,7 +79,7 @@ save(centers=solver.get_centroids() * unit + mean)
 """
 
 
-def _block(seed, count):
+def jittered_flights(seed, count):
     ((_, rows, _),) = available(["flights"])
     rng = np.random.default_rng(seed)
     return rng.choice(rows, count) + rng.normal(size=(count, 10)) * 0.01 * rows.std(axis=0)
@@ -87,13 +87,15 @@ def _block(seed, count):
 
 def _prepare():
     if not FILE.exists():
-        tables = (pa.table(list(_block(n, ROWS // 10).T), list("abcdefghij")) for n in range(10))
+        tables = (
+            pa.table(list(jittered_flights(n, ROWS // 10).T), list("abcdefghij")) for n in range(10)
+        )
         pq.write_table(pa.concat_tables(tables), FILE)
     _ours("kmeans", FILE, "-k", 2)
-    return _block(0, 1_000_000)
+    return jittered_flights(0, 1_000_000)
 
 
-def _measure(*commands):
+def measure(*commands):
     """Wall seconds in all, and the peak memory in MB. A small parent keeps our own out of it."""
     start, peak = time.perf_counter(), 0
     for command in commands:
@@ -107,7 +109,7 @@ def _measure(*commands):
 
 
 def _peer(code, seed=0):
-    return _measure(
+    return measure(
         [
             sys.executable,
             "-W",
@@ -119,7 +121,7 @@ def _peer(code, seed=0):
 
 
 def _ours(*fit):
-    return _measure([*COMMAND, "fit", *fit, "-o", MODEL, "--save-sketch", SKETCH])
+    return measure([*COMMAND, "fit", *fit, "-o", MODEL, "--save-sketch", SKETCH])
 
 
 def kmeans():
@@ -205,7 +207,7 @@ def scale():
         links = [folder / f"{number}.parquet" for number in range(copies)]
         for link in links:
             link.hardlink_to(FILE)
-        seconds, peak = _measure([*COMMAND, "sketch", folder, "-o", SKETCH])
+        seconds, peak = measure([*COMMAND, "sketch", folder, "-o", SKETCH])
         row(f"{copies * ROWS:,}", f"{seconds:.1f}", peak)
         for link in links:
             link.unlink()

@@ -83,7 +83,7 @@ def test_a_header_that_makes_no_sense_is_refused(saved, key, value):
 
 def test_newer_foreign_and_pickled_files(saved):
     with pytest.raises(sl.InputError, match="newer format"):
-        loaded(rewritten(saved[1], lambda fields: fields.update(version=3)))
+        loaded(rewritten(saved[1], lambda fields: fields.update(version=4)))
     with pytest.raises(sl.InputError, match="not a sketch"):
         loaded(b"a,b\n1,2\n")
     with pytest.raises(sl.InputError, match="damaged"):

@@ -38,21 +38,36 @@ def serial_blas() -> AbstractContextManager[Any]:
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`. The caller's thread produces items while the others work on earlier ones.
 
-    They see the caller's context variables, such as the GPU in use.
+    They see the caller's context variables, such as the GPU in use. Errors come in order too, and
+    a long item must call `stop_if_abandoned` now and then.
     """
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool, abandoned = ThreadPoolExecutor(threads), Event()
     pending: deque[Future[R]] = deque()
+
+    def run(item: T) -> R:
+        _abandoned.set(abandoned)
+        return function(item)
+
+    def submitted() -> Iterator[Future[R]]:
+        try:
+            for item in items:
+                yield pool.submit(copy_context().run, run, item)
+        except Exception as error:
+            (failure := Future[R]()).set_exception(error)
+            yield failure
+
     try:
-        for item in items:
-            pending.append(pool.submit(copy_context().run, function, item))
+        for future in submitted():
+            pending.append(future)
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
 
 
@@ -72,22 +87,9 @@ def side_by_side(function: Callable[..., R], *arguments: Iterable[Any]) -> list[
     Each part must have its own random generator, so that threads never change the result. A long
     one must call `stop_if_abandoned` now and then.
     """
-    calls, abandoned = list(zip(*arguments, strict=True)), Event()
-    threads = min(thread_count(_n_jobs.get()), len(calls))
-    if threads <= 1:
-        return [function(*call) for call in calls]
-
-    def run(call: tuple[Any, ...]) -> R:
-        _abandoned.set(abandoned)
-        return function(*call)
-
-    pool = ThreadPoolExecutor(threads)
-    try:
-        futures = [pool.submit(copy_context().run, run, call) for call in calls]
-        return [future.result() for future in futures]
-    finally:
-        abandoned.set()
-        pool.shutdown(cancel_futures=True)
+    calls = list(zip(*arguments, strict=True))
+    threads = max(min(thread_count(_n_jobs.get()), len(calls)), 1)
+    return list(ordered_map(lambda call: function(*call), calls, threads))
 
 
 def stop_if_abandoned() -> None:

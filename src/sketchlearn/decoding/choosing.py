@@ -14,6 +14,7 @@ from sketchlearn.decoding.products.source import ProductSource
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.sketching.profile import unpaired
+from sketchlearn.summaries.thinning import THINNED_LIMIT
 from sketchlearn.tables.batch import Batch
 
 NOISY_PAIRS = 0.01  # the `pair_noise` from which the density alone draws better synthetic numbers
@@ -62,10 +63,13 @@ def _features_suit(subset: Subset) -> bool:
     """Whether the features know these numbers better than the pair tables do.
 
     A wide table's features follow only its main directions, and noisy ones are too coarse to be
-    shared with unused columns. After a drift, the one that has lost fewer columns is the better.
+    shared with unused columns. Subtracting most of a thinned input leaves its noise behind. After
+    a drift, the one that has lost fewer columns is the better.
     """
     coarse = any(s.encoder.basis is not None or s.count_noise for s in subset.sketches)
     if coarse and not subset.is_whole:
+        return False
+    if any(part.thinning_variance > THINNED_LIMIT for s in subset.sketches for part in s.parts):
         return False
     return len(lost_columns(subset)) <= len(subset.crowded)
 

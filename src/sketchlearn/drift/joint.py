@@ -28,6 +28,7 @@ FEW_ROWS = 20  # below this, a shell's features are too far from Gaussian to tes
 # A range's peak is the mean of the largest 1/PEAK_PARTS of its squared differences. Under no change
 # those are exponential, and the peak is PEAK_NOISE ≈ 1 + ln PEAK_PARTS times their mean.
 PEAK_PARTS, PEAK_NOISE = 50, 5
+THINNING_MARGIN = 1.3  # on the variance that thinning adds, which is itself an estimate
 BIAS_MARGIN = 1.3  # on the estimate of what a wide table's basis causes by itself
 
 
@@ -42,12 +43,14 @@ def discrepancy(first: Sketch, second: Sketch) -> tuple[float, float]:
     )
     spare = max(1 - float(np.linalg.norm((a + b) / 2)) ** 2, 0)
     noise = sum(spare / s.count.effective_rows + 2 * s.parts[0].noise.wave for s in sketches)
+    noise += spare * sum(s.parts[0].thinning.variance / s.weight**2 for s in sketches)
     return float(np.linalg.norm(a - b)), math.sqrt(noise)
 
 
 @dataclass(frozen=True)
 class FrequencyRange:
-    """Some frequencies of one shell. Squared distances are in units of 1/n + 1/n′.
+    """Some frequencies of one shell. Squared distances are in units of 1/n + 1/n′, where
+    n is the effective rows for each feature.
 
     With no change, the squared distance is a weighted sum of χ² variables, whose mean the sketch
     gives. Its tail is taken to be a single χ²'s, the heaviest that its mean and variance allow.
@@ -63,7 +66,8 @@ class FrequencyRange:
 
     @property
     def unit(self) -> float:
-        return sum(1 / part.moments.effective_rows for part in self.parts)
+        thinning = THINNING_MARGIN * sum(part.thinning_variance for part in self.parts)
+        return sum(1 / part.moments.effective_rows for part in self.parts) + thinning
 
     @property
     def mean(self) -> float:
@@ -111,7 +115,7 @@ class JointTest:
         both, weights = first + second, (first.moments.weight, second.moments.weight)
         gaps = np.abs(first.sums / weights[0] - second.sums / weights[1]) ** 2
         noise = first.noise.wave * weights[0] ** 2 + second.noise.wave * weights[1] ** 2
-        power = (np.abs(both.sums) ** 2 - 2 * noise) / sum(weights) ** 2
+        power = (np.abs(both.sums) ** 2 - 2 * noise - both.thinning.variance) / sum(weights) ** 2
         order = np.argsort(in_principal_axes(both, self.first.encoder).phase_spread.ravel())
         ranges, share = np.array_split(order, min(RANGES, len(gaps))), sum(weights) / self._weight
         for span in ranges:

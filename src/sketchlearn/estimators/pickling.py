@@ -14,12 +14,14 @@ from sklearn.base import BaseEstimator
 from sketchlearn.base import limits
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.execution.driver import Task, summarise
+from sketchlearn.execution.driver import summarise
+from sketchlearn.execution.task import Task
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.planning.calibration import UNUSED_SIZE, calibrate
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.parcels import ready
 from sketchlearn.tables.schema import Schema
 
 FEWEST_ROWS = 5  # in a sum that is pickled; a sum of fewer comes close to showing them
@@ -74,7 +76,7 @@ def without_rows(subset: Subset) -> PlainSketch | None:
     scores = rng.uniform(-1, 1, (STAND_INS, len(names))) * np.sqrt(3)
     rows = Batch.of_numbers(moments.mean + np.sqrt(moments.variance) * scores)
     plan = calibrate(Schema.of_numbers(names), rows, UNUSED_SIZE, rng, profiled=False)
-    geometry = summarise(Task(plan, None), [rows], 1).summaries[""]["geometry"]
+    geometry = summarise(Task(plan, None), ready([rows])).summaries[""]["geometry"]
     part = replace(geometry.parts[0], moments=_blurred(moments))
     summaries = Summaries({"rows": moments.count, "geometry": replace(geometry, parts=(part,))})
     return PlainSketch(plan, None, {"": summaries})

@@ -7,7 +7,8 @@ from numba import cuda
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
-from sketchlearn.execution.driver import Tally, Task, summarise
+from sketchlearn.execution.driver import Tally, summarise
+from sketchlearn.execution.task import Task
 from sketchlearn.features.cuda_kernel import BLOCKS, THREADS
 from sketchlearn.sketching.ledger import group_salt
 from sketchlearn.sketching.plan import Plan
@@ -17,6 +18,7 @@ from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.parcels import ready
 
 RESIDENT_WIDTH = 64  # wider arrays pass through the host, which has faster moments
 VALUES = 1 << 25  # at a time, which bounds the device memory used
@@ -54,7 +56,8 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
         if count < len(rows):
             values = _fetch(rows, np.flatnonzero(~flags))
             values[~(np.abs(values) <= limits.MAGNITUDE)] = np.nan
-            tally += summarise(task, [Batch(values, np.empty((len(values), 0)), source=source)])
+            batch = Batch(values, np.empty((len(values), 0)), source=source)
+            tally += summarise(task, ready([batch]))
     return tally
 
 

@@ -1,46 +1,24 @@
-"""The one driver: a pure function from batches to a tally, and the addition of tallies.
+"""The one driver: a pure function from parcels of rows to a tally, and the addition of tallies.
 
 Files, streams, `partial_fit` and a cluster's tasks all call `summarise`.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from typing import Any, Protocol
+from itertools import repeat
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from sketchlearn.base.arrays import Array, compilable
-from sketchlearn.base.threads import ordered_map
-from sketchlearn.execution.periods import Periods
+from sketchlearn.base.arrays import compilable
+from sketchlearn.base.threads import ordered_map, stop_if_abandoned
+from sketchlearn.execution.grouping import by_group
+from sketchlearn.execution.reservoir import Reservoir
+from sketchlearn.execution.task import Task, screened
 from sketchlearn.sketching.ledger import Ledger, fingerprint, ledger_of
-from sketchlearn.sketching.sketch import MISSING_GROUP
-from sketchlearn.summaries.fourier import Device
 from sketchlearn.summaries.protocol import Summaries
-from sketchlearn.tables.batch import Batch, Coded, batch_rows, join
-
-GROUPED_BATCHES = 16  # that are joined before they are split by group, so that few parts are tiny
-
-
-class Summing(Protocol):
-    """What the driver needs of a plan, plain or private."""
-
-    def summarisers(self, device: Device = "cpu") -> Mapping[str, Any]: ...
-
-    def check_groups(self, count: int, by: str | None) -> None: ...
-
-
-@dataclass(frozen=True)
-class Task:
-    """What to sum, and over which rows."""
-
-    plan: Summing
-    by: str | None = None
-    drop_missing: bool = False
-    groups: frozenset[str] | None = None  # if given, the rows of other groups are ignored
-    device: Device = "cpu"
-    periods: Periods | None = None  # in place of `by`; a row without a date is dropped
+from sketchlearn.summaries.thinning import WHOLE_ROWS
+from sketchlearn.tables.batch import Batch, batch_rows, join
+from sketchlearn.tables.parcels import Parcel
 
 
 @dataclass(frozen=True)
@@ -71,110 +49,81 @@ class Tally:
 
 def summarise(
     task: Task,
-    batches: Iterable[Batch],
+    parcels: Iterable[Parcel],
     threads: int = 1,
     *,
-    watch: Callable[[Batch], None] | None = None,
+    sample: Reservoir | None = None,
     tell: Callable[[float | None, int], None] | None = None,
 ) -> Tally:
-    """Sum the batches. They are added in order, so threads never change the result.
+    """Workers take the parcels from bytes to sums, which are added in order.
 
-    `watch` sees the rows that are summed. `tell` hears the share done and the rows read so far.
+    `sample` gets some of the rows that are summed. `tell` hears the share done and the rows read.
     """
-    summarisers, read = task.plan.summarisers(task.device), Counter[str]()
+    summarisers = task.plan.summarisers(task.device)
 
-    def kept() -> Iterator[Batch]:
-        for batch in batches:
-            batch, rows, dropped = screened(batch, task.drop_missing, task.periods)
-            read.update(rows=rows, dropped=dropped)
-            if len(batch):
-                if watch:
-                    watch(batch)
-                yield batch
+    def summed(job: _Job) -> tuple[Tally, Reservoir | None, float | None]:
+        tally, done = Tally(), None
+        for run in _gathered(job.parcel()):
+            parts = []
+            for batch in run:
+                batch, rows, dropped = screened(batch, task.drop_missing, task.periods)
+                tally, done = tally + Tally(rows=rows, dropped=dropped), batch.done
+                parts += [batch] * bool(len(batch))
+            if parts:
+                tally += _tally(job.group, parts, summarisers, task)
+            if job.sample:
+                for part in parts:
+                    job.sample.add(part)
+            stop_if_abandoned()
+        return tally, job.sample, done
 
-    def one(job: tuple[str, list[Batch]]) -> tuple[Tally, float | None]:
-        group, parts = job
-        marks = Counter[tuple[str, str]]()
-        parts = [replace(part, numbers=compilable(part.numbers.T).T) for part in parts]
-        for part in parts:
-            # A period's sketch stands alone, so its rows are marked as if they had no group.
-            marks[group, part.source] += fingerprint(part, "" if task.periods else group)
-        batch = join(parts)
-        made = Summaries({name: maker.summarise(batch) for name, maker in summarisers.items()})
-        return Tally({group: made}, marks), batch.done
-
-    tally = Tally()
-    jobs = _by_group(_gathered(kept(), GROUPED_BATCHES if task.by or task.periods else 1), task)
-    for more, done in ordered_map(one, jobs, threads):
+    tally, skipped = Tally(), Counter[str]()
+    named = (
+        by_group(task, parcels, threads, skipped) if task.counts_first else zip(repeat(""), parcels)
+    )
+    jobs = (_Job(group, parcel, sample and sample.branch()) for group, parcel in named)
+    for more, own, done in ordered_map(summed, jobs, threads):
         tally += more
+        if sample and own:
+            sample.absorb(own)
         if tell:
-            tell(done, read["rows"])
-    return replace(tally, rows=read["rows"], dropped=read["dropped"])
+            tell(done, tally.rows)
+    return tally + Tally(rows=skipped["rows"], dropped=skipped["dropped"])
 
 
-def screened(
-    batch: Batch, drop_missing: bool, periods: Periods | None = None
-) -> tuple[Batch, int, int]:
-    """The rows to sum, how many rows there were, and how many were dropped for a missing cell.
+class _Job(NamedTuple):
+    group: str
+    parcel: Parcel
+    sample: Reservoir | None
 
-    A row with no weight cannot be counted, so it is always dropped. One of weight zero is repeated
-    no times, so it is neither kept nor dropped.
+
+def _tally(group: str, parts: list[Batch], summarisers: Mapping[str, Any], task: Task) -> Tally:
+    """Of one group's rows, which come apart by their input since the ledger records that."""
+    marks = Counter[tuple[str, str]]()
+    parts = [replace(part, numbers=compilable(part.numbers.T).T) for part in parts]
+    for part in parts:
+        # A period's sketch stands alone, so its rows are marked as if they had no group.
+        marks[group, part.source] += fingerprint(part, "" if task.periods else group)
+    batch = join(parts)
+    made = Summaries({name: maker.summarise(batch) for name, maker in summarisers.items()})
+    return Tally({group: made}, marks)
+
+
+def _gathered(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
+    """Runs of small batches, to be summed at once, since each sum costs a little at any size.
+
+    One that may be thinned stays alone, so that an input gives the same sums in any company.
     """
-    if batch.blank is not None:
-        batch = replace(batch.take(~batch.blank), blank=None)
-    dropped = np.zeros(len(batch), bool)
-    if drop_missing:
-        dropped |= np.isnan(batch.numbers).any(axis=1)
-        if batch.groups is not None:
-            dropped |= batch.groups.codes < 0
-    if periods:
-        dropped |= np.isnan(batch.dates[:, periods.place])
-    unused = dropped
-    if batch.weights is not None:
-        dropped |= np.isnan(batch.weights)
-        unused = dropped | (batch.weights == 0)
-    return batch.take(~unused) if unused.any() else batch, len(batch), int(dropped.sum())
-
-
-def _gathered(batches: Iterable[Batch], factor: int) -> Iterator[list[Batch]]:
-    """Runs of small batches, to be summed at once, since each sum costs a little at any size."""
     run: list[Batch] = []
     rows = 0
     for batch in batches:
+        if batch.before >= WHOLE_ROWS:
+            yield [batch]
+            continue
         run.append(batch)
         rows += len(batch)
-        if 2 * rows >= factor * batch_rows(batch.width):
+        if 2 * rows >= batch_rows(batch.width):
             yield run
             run, rows = [], 0
     if run:
         yield run
-
-
-def _by_group(runs: Iterable[list[Batch]], task: Task) -> Iterator[tuple[str, list[Batch]]]:
-    """Each group's rows in each run, still apart by their input, which the ledger records."""
-    seen: set[str] = set()
-    for run in runs:
-        parts = defaultdict[str, list[Batch]](list)
-        for _, of_one_input in groupby(run, lambda batch: batch.source):
-            batch = join(list(of_one_input))
-            if (groups := task.periods(batch) if task.periods else batch.groups) is None:
-                parts[""].append(batch)
-                continue
-            members = _members(groups, task.groups)
-            seen.update(name for name, _ in members)
-            task.plan.check_groups(len(seen), task.periods.column if task.periods else task.by)
-            for name, rows in members:
-                parts[name].append(batch.take(rows))
-        yield from parts.items()
-
-
-def _members(groups: Coded, wanted: frozenset[str] | None) -> list[tuple[str, Array]]:
-    """The indices of each group's rows. A level that is spelled like MISSING_GROUP joins it."""
-    groups = groups.used()
-    ends = np.cumsum(np.bincount(groups.codes + 1))[:-1]
-    members = np.split(groups.codes.argsort(kind="stable"), ends)
-    return [
-        (name, rows)
-        for name, rows in zip([MISSING_GROUP, *groups.levels], members, strict=True)
-        if len(rows) and (wanted is None or name in wanted)
-    ]

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.execution.driver import Task, summarise
+from sketchlearn.execution.driver import summarise
 from sketchlearn.execution.reservoir import Reservoir
+from sketchlearn.execution.task import Task
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
@@ -15,6 +16,7 @@ from sketchlearn.sketching.planning.calibration import calibrate, suits
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.batch import Batch, batch_rows, join
+from sketchlearn.tables.parcels import ready
 from sketchlearn.tables.schema import Schema
 
 
@@ -92,5 +94,5 @@ class GrowingSketch:
         return bool(fixed) or suits(last.plan, sample)
 
     def _sketched(self, plan: Plan, batches: Sequence[Batch]) -> PlainSketch:
-        tally = summarise(Task(plan, self.by), batches, self.threads)
+        tally = summarise(Task(plan, self.by, weighted=True), ready(batches), self.threads)
         return PlainSketch(plan, self.by, tally.summaries)

@@ -1,9 +1,10 @@
 """Sum a table on a cluster, whether Dask's or Spark's."""
 
 from sketchlearn.execution.dask import run_on_dask
-from sketchlearn.execution.driver import Tally, Task
+from sketchlearn.execution.driver import Tally
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.execution.spark import run_on_spark
+from sketchlearn.execution.task import Task
 from sketchlearn.execution.work import Work
 from sketchlearn.tables.formats.spark import SparkFrame
 from sketchlearn.tables.table import Table

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from sketchlearn.base.display import by_reason, first_notes
 from sketchlearn.base.errors import InputError, InputWarning, counted, listing
@@ -19,8 +18,11 @@ from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.formats.partitions import is_dask
 from sketchlearn.tables.names import NOT_CHOSEN, as_names, unasked
+from sketchlearn.tables.pieces import LateColumns
 from sketchlearn.tables.schema import EMPTY, NEW, Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -67,26 +69,32 @@ class Request:
         weighted = self.choice.weights is not None
         on_cluster = self.running.scheduler is not None or is_dask(self.data)
         private = self.privacy.plan(self.planning.known, self._by, weighted, on_cluster)
-        with self._scan() as scan:
+
+        def made(scan: Scan) -> Sketch:
             if private is None:
                 return self._reported(scan.sketch(*self.planning.tally(scan)))
             # Nothing about the rows, not even that there are none, stops this or is shown.
-            made = private.release(scan.tally(private, groups=frozenset(private.groups)).summaries)
-            _warn([*scan.table.notes, *cautions_for(made)])
-            return made
+            tally = scan.tally(private, groups=frozenset(private.groups))
+            released = private.release(tally.summaries)
+            _warn([*scan.table.notes, *cautions_for(released)])
+            return released
+
+        return self._scanned(made)
 
     def by_period(self, on: str, every: Every) -> dict[str, PlainSketch]:
         if self.choice.by is not None or self.privacy.asked:
             raise InputError("sketches by period cannot also have groups, or be private")
-        with self._scan() as scan:
+
+        def made(scan: Scan) -> dict[str, PlainSketch]:
             periods = Periods.of(scan.table.schema, on, every)
             scan = replace(scan, periods=periods)
             plan, tally = self.planning.tally(scan)
             self._reported(scan.sketch(plan, tally))
-        names = (
-            periods.between(min(tally.summaries), max(tally.summaries)) if tally.summaries else []
-        )
-        return {name: self._named(scan.sketch(plan, tally, name)) for name in names}
+            found = tally.summaries
+            names = periods.between(min(found), max(found)) if found else []
+            return {name: self._named(scan.sketch(plan, tally, name)) for name in names}
+
+        return self._scanned(made)
 
     @property
     def _by(self) -> str | None:
@@ -115,17 +123,22 @@ class Request:
             choice, columns=None, categories=(), schema=schema, allow_absent=allow_absent
         )
 
-    @contextmanager
-    def _scan(self) -> Iterator[Scan]:
+    def _scanned(self, work: Callable[[Scan], T]) -> T:
         running = self.running
         threads, choice = thread_count(running.n_jobs), self._columns_to_read()
         device = running.device_for(self.data, self.privacy.asked)
         with running.place(self.data, device):
-            table = Table(self.data, choice, self.text, remote=running.scheduler is not None)
+            remote = running.scheduler is not None
+            table = Table(self.data, choice, self.text, remote=remote, glance=True)
             if self.on_open:
                 self.on_open(table)
             by, drop, most = table.by or self._by, self.missing == "drop", self.privacy.max_rows
-            yield Scan(table, by, drop, threads, device, running.progress, max_rows=most)
+            scan = Scan(table, by, drop, threads, device, running.progress, max_rows=most)
+            try:
+                return work(scan)
+            except LateColumns:
+                table.look_further()
+                return work(scan)
 
     def _named(self, sketch: PlainSketch) -> PlainSketch:
         first = self.planning.first
@@ -189,4 +202,4 @@ def _cautions(result: PlainSketch) -> Iterator[str]:
 
 def _warn(messages: Sequence[str]) -> None:
     for message in messages:
-        warnings.warn(message, InputWarning, stacklevel=5)
+        warnings.warn(message, InputWarning, stacklevel=7)

@@ -21,24 +21,30 @@ class Reservoir:
         self._held = 0
 
     def add(self, batch: Batch) -> None:
-        keys = self._rng.random(len(batch))
-        chosen = np.flatnonzero(keys < self._threshold)
         self.seen += len(batch)
-        if len(chosen):
-            some = batch.take(chosen)
-            # The levels of the rows that were not chosen are let go.
-            categories = tuple(column.used() for column in some.categories)
-            self._batches.append(replace(some, categories=categories))
-            self._keys.append(keys[chosen])
-            self._held += len(chosen)
-        if self._held > 1.5 * self.capacity:
-            self.sample()
+        self._keep(batch, self._rng.random(len(batch)))
+
+    def branch(self) -> "Reservoir":
+        """An empty one for another thread to fill. What it need not keep is left out at once."""
+        branch = Reservoir(0, self._rng.spawn(1)[0], self.capacity)
+        branch._threshold = self._threshold
+        return branch
 
     def absorb(self, other: "Reservoir") -> None:
         """Take in a sample of other rows, whose keys came from another generator."""
-        self._batches, self._keys = self._batches + other._batches, self._keys + other._keys
         self.seen += other.seen
-        if self.seen:
+        for batch, keys in zip(other._batches, other._keys, strict=True):
+            self._keep(batch, keys)
+
+    def _keep(self, batch: Batch, keys: Array) -> None:
+        if len(chosen := np.flatnonzero(keys < self._threshold)):
+            some = batch.take(chosen)
+            # The levels of the rows that were not chosen are let go.
+            categories = tuple(column.used() for column in some.categories)
+            self._batches.append(replace(some, categories=categories, before=0))
+            self._keys.append(keys[chosen])
+            self._held += len(chosen)
+        if self._held > 1.5 * self.capacity:
             self.sample()
 
     def sample(self) -> Batch:

@@ -8,10 +8,11 @@ from sketchlearn.base.arrays import Seed, generator
 from sketchlearn.base.errors import InputError, counted, listing
 from sketchlearn.base.progress import progress_bar
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.execution.driver import Summing, Tally, Task, screened, summarise
+from sketchlearn.execution.driver import Tally, summarise
 from sketchlearn.execution.periods import Periods
 from sketchlearn.execution.remote import summarise_remotely
 from sketchlearn.execution.reservoir import Reservoir
+from sketchlearn.execution.task import Summing, Task, screened
 from sketchlearn.privacy.unit import first_rows_of_each
 from sketchlearn.sketching.plain import MOST_NOTES, PlainSketch, Reading
 from sketchlearn.sketching.plan import Plan
@@ -19,10 +20,10 @@ from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
 from sketchlearn.sketching.planning.calibration import calibrate, suits
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.parcels import opened, ready
 from sketchlearn.tables.table import Table
 
 PILOT_ROWS, PILOT_VALUES = 500_000, 1 << 23
-RESIDENT_WIDTH = 64  # wider arrays on a device pass through the host, which has faster moments
 
 
 @dataclass(frozen=True)
@@ -46,23 +47,25 @@ class Scan:
         sample: Reservoir | None = None,
     ) -> Tally:
         """`groups` is the public list of a private sketch, whose progress shows no counts."""
-        task = Task(plan, self.by, self.drop_missing, groups, self.device, self.periods)
         table = self.table
+        options = self.drop_missing, groups, self.device, self.periods, table.is_weighted
+        task = Task(plan, self.by, *options)
         if table.remote:
             return summarise_remotely(task, table, sample)
-        if isinstance(plan, Plan) and self._stays_on_device(plan):
-            from sketchlearn.execution.cuda import summarise_resident
+        if isinstance(plan, Plan) and self.device == "cuda" and table.device_array is not None:
+            from sketchlearn.execution.cuda import can_stay_on_device, summarise_resident
 
-            return summarise_resident(task, plan, table.device_array, table.pieces[0].name)
+            if can_stay_on_device(plan):
+                return summarise_resident(task, plan, table.device_array, table.pieces[0].name)
         with serial_blas(), progress_bar("Sketching", self.progress) as advance:
 
             def tell(done: float | None, rows: int) -> None:
                 advance(*(done, counted(rows, "row")) if groups is None else (None, ""))
 
-            watch = sample.add if sample else None
-            batches = table.batches()
-            batches = first_rows_of_each(batches, self.max_rows) if self.max_rows else batches
-            return summarise(task, batches, self.threads, watch=watch, tell=tell)
+            parcels = table.parcels(whole_pieces=not (task.counts_first or self.max_rows))
+            if self.max_rows:
+                parcels = ready(first_rows_of_each(opened(parcels), self.max_rows))
+            return summarise(task, parcels, self.threads, sample=sample, tell=tell)
 
     def sketch(self, plan: Plan, tally: Tally, period: str | None = None) -> PlainSketch:
         """Of all the rows that were tallied, or of one period's."""
@@ -115,8 +118,3 @@ class Scan:
             culprits = listing(np.array(schema.numbers)[missing]) or "its weight or its group"
             raise InputError(f"every row has a missing or non-finite value, in {culprits}")
         raise InputError("every row has zero weight" if read else "the input holds no rows")
-
-    def _stays_on_device(self, plan: Plan) -> bool:
-        on_device = self.device == "cuda" and self.table.device_array is not None
-        narrow = plan.encoder is not None and plan.encoder.basis is None
-        return on_device and narrow and not plan.anchors and len(plan.schema) <= RESIDENT_WIDTH

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.execution.driver import Tally, Task, summarise
+from sketchlearn.execution.driver import Tally, summarise
 from sketchlearn.execution.reservoir import Reservoir
+from sketchlearn.execution.task import Task
 from sketchlearn.tables.formats.partitions import pieces_of
 from sketchlearn.tables.locations.stamps import Stamp, watched
+from sketchlearn.tables.parcels import opened, ready
 from sketchlearn.tables.pieces import Selection
 
 
@@ -48,10 +50,14 @@ class Work:
         """Sum a source that is, or is part of, the table's piece `index`. Each has its own seed."""
         sample = Reservoir(len(self.selection.schema), np.random.default_rng(seed))
         pieces = pieces_of(source, name, self.selection if self.selection.private else None)
-        read = (replace(b, source=name) for piece in pieces for b in piece.batches(self.selection))
+        read = (
+            replace(b, source=name)
+            for piece in pieces
+            for b in opened(piece.parcels(self.selection))
+        )
         with serial_blas():
-            batches = watched(read, stamp and stamp.on_worker())
-            tally = summarise(self.task, batches, watch=sample.add if self.sampled else None)
+            parcels = ready(watched(read, stamp and stamp.on_worker()))
+            tally = summarise(self.task, parcels, sample=sample if self.sampled else None)
         findings = [Findings(index, [*p.notes], [*p.absent], [*p.unexpected]) for p in pieces]
         return Subtotal(tally, sample, findings)
 

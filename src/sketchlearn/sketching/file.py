@@ -10,7 +10,7 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.base.files import PathLike
 from sketchlearn.sketching.sketch import Sketch
 
-VERSION = 2
+VERSION = 3
 
 
 def write_sketch(sketch: Sketch, path: PathLike, header: dict[str, Any], arrays: Arrays) -> None:

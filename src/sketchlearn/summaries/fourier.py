@@ -10,13 +10,15 @@ from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array, compilable
 from sketchlearn.features import Fourier
 from sketchlearn.features.projections import Summer
-from sketchlearn.summaries.encoder import Encoder
+from sketchlearn.summaries.encoder import GIVEN, Encoder
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import impossible, total
+from sketchlearn.summaries.thinning import PROBES, Thinner, ThinningError
 from sketchlearn.tables.batch import Batch
 
 Device: TypeAlias = Literal["cpu", "cuda"]
 KERNEL_ERROR = 1e-4  # the most that one row's feature is off by, in float32
+MOST_DEVIATIONS = 8  # by which thinning could have moved a sum
 LAST_SHELL = 340  # which holds the largest z-score that float64 can
 
 
@@ -41,16 +43,23 @@ class Part:
     moments: Moments
     sums: Array  # Σ weight · ρ(W z), not yet divided by √m; a missing cell has z = 0
     noise: Noise = field(default_factory=Noise)
+    thinning: ThinningError = field(default_factory=ThinningError)
 
     def __post_init__(self) -> None:
         self.sums.flags.writeable = False
+
+    @property
+    def thinning_variance(self) -> float:
+        """What thinning has added to the variance of a feature's mean."""
+        return self.thinning.variance / self.moments.weight**2
 
     def as_encoded(self, encoder: Encoder) -> "Part":
         """With the moments of the rows that the features saw, whose gaps are at the centre."""
         return replace(self, moments=self.moments.filled(encoder.centre))
 
     def __add__(self, other: "Part") -> "Part":
-        return replace(self, moments=self.moments + other.moments, sums=self.sums + other.sums)
+        moments, sums = self.moments + other.moments, self.sums + other.sums
+        return replace(self, moments=moments, sums=sums, thinning=self.thinning + other.thinning)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +89,12 @@ class Geometry:
 
     def _rest(self, whole: Part, taken: Part) -> Part:
         moments, sums = whole.moments - taken.moments, whole.sums - taken.sums
+        thinning = whole.thinning - taken.thinning
         error = KERNEL_ERROR * max(whole.moments.weight, np.abs(whole.sums).max())
+        error += MOST_DEVIATIONS * np.sqrt(thinning.variance)
         if (self.bounded or not moments.rows) and np.abs(sums).max() > moments.weight + error:
             raise impossible("features larger than the remaining rows could give")
-        return Part(whole.shell, moments, sums)
+        return Part(whole.shell, moments, sums, thinning=thinning)
 
     def within(self, low: Array, high: Array) -> "Geometry":
         """The same summary, given that every value is also known to lie in these ranges."""
@@ -92,10 +103,12 @@ class Geometry:
 
     def arrays(self) -> dict[str, Array]:
         moments = [part.moments.arrays() for part in self.parts]
+        inner = self.parts[0].thinning  # no other shell is thinned
         return {name: np.concatenate([one[name] for one in moments]) for name in moments[0]} | {
             "shells": np.array([part.shell for part in self.parts], np.uint16),
             "gappy": np.array([len(one["pattern"]) for one in moments], np.uint8),
             "sums": np.stack([part.sums for part in self.parts]),
+            "thinning": inner.probes if inner.variance else np.empty(0),
         }
 
 
@@ -106,6 +119,8 @@ class GeometrySummariser:
         self.encoder, self.device = encoder, device
         self._directions = encoder.scatter_directions
         self._summers: dict[int, Summer] = {}
+        features, is_ours = encoder.features, encoder.source != GIVEN and device == "cpu"
+        self._thinner = Thinner(features) if is_ours and isinstance(features, Fourier) else None
 
     @property
     def summary_bytes(self) -> int:
@@ -119,26 +134,30 @@ class GeometrySummariser:
         encoder, columns = self.encoder, compilable(batch.numbers.T)
         largest = largest_scores(columns, encoder.centre, encoder.scale)
         if largest.max() < encoder.inner_radius:
-            return self.of_parts([self._part(0, columns, batch.weights)])
+            return self.of_parts([self._part(0, columns, batch.weights, batch.before)])
         shells, parts = encoder.shells(largest), []
         for shell in np.flatnonzero(np.bincount(shells)).tolist():
             rows = np.flatnonzero(shells == shell)
             weights = None if batch.weights is None else batch.weights[rows]
-            parts.append(self._part(shell, take_rows(columns, rows), weights))
+            # Nothing tells how many rows a far shell has had, so those are summed whole.
+            before = 0 if shell else batch.before * len(rows) / len(batch)
+            parts.append(self._part(shell, take_rows(columns, rows), weights, before))
         return self.of_parts(parts)
 
-    def _part(self, shell: int, columns: Array, weights: Array | None) -> Part:
+    def _part(self, shell: int, columns: Array, weights: Array | None, before: float) -> Part:
         from sketchlearn.summaries.row_loops import standardise
 
-        encoder = self.encoder
+        encoder, moments = self.encoder, Moments.of(columns, weights, self._directions)
+        scores = standardise(columns, encoder.centre, encoder.scale)
+        latent = scores if encoder.basis is None else encoder.basis.T @ scores
+        if self._thinner and self._thinner.panels(before) > 1:
+            sums, error = self._thinner(latent, weights, before)
+            return Part(shell, moments, sums, thinning=error)
         if shell not in self._summers:
             features = encoder.features_in(shell)
             on_gpu = self.device == "cuda"
             self._summers[shell] = features.cuda_summer() if on_gpu else features.summer()
-        scores = standardise(columns, encoder.centre, encoder.scale)
-        latent = scores if encoder.basis is None else encoder.basis.T @ scores
-        sums = self._summers[shell](latent.T, weights)
-        return Part(shell, Moments.of(columns, weights, self._directions), sums)
+        return Part(shell, moments, self._summers[shell](latent.T, weights))
 
     def of_parts(self, parts: Iterable[Part]) -> Geometry:
         return Geometry(tuple(parts), isinstance(self.encoder.features, Fourier))
@@ -153,4 +172,6 @@ class GeometrySummariser:
             own = {name: array[index : index + 1] for name, array in arrays.items()}
             moments = Moments.restore(own | {"pattern": pattern}, width, self._directions)
             parts.append(Part(shell, moments, sums[index]))
+        if len(probes := arrays.get("thinning", ())):
+            parts[0] = replace(parts[0], thinning=ThinningError(shaped(probes, PROBES)))
         return self.of_parts(parts)

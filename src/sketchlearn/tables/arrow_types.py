@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -75,26 +75,43 @@ def _flat_columns(
             yield field, column
 
 
-def plain_columns(table: pa.Table | pa.RecordBatch, na: Sequence[str] = ()) -> dict[str, pa.Array]:
-    """Each column as one array, with no struct, dictionary or extension type around it."""
-    columns = {}
-    for field, column in _flat_columns(table.schema, table.columns):
-        if _types.is_dictionary(column.type):
-            values = column.type.value_type
-            if _types.is_string_view(values):
-                values = pa.large_string()
-                column = column.cast(pa.dictionary(column.type.index_type, values))
-            column = column.cast(values)
-        if isinstance(column, pa.ChunkedArray):
-            column = column.combine_chunks()
-        if isinstance(column, pa.ExtensionArray):
-            column = column.storage
-        if _types.is_string_view(column.type):  # few of Arrow's functions take views
-            column = column.cast(pa.large_string())
-        if frequency := period_frequency(field):
-            column = _period_starts(column, frequency, field.name)
-        columns[field.name] = _cleared(column, na) if na and is_text(column.type) else column
-    return columns
+def plain_columns(
+    table: pa.Table | pa.RecordBatch, na: Sequence[str] = (), coded: Container[str] = ()
+) -> dict[str, pa.Array]:
+    """Each column as one array, with no struct or extension type around it.
+
+    Only the `coded` ones may still be dictionaries, and only of text.
+    """
+    return {
+        field.name: _plain(field, column, na, field.name in coded)
+        for field, column in _flat_columns(table.schema, table.columns)
+    }
+
+
+def _plain(field: pa.Field, column: pa.Array, na: Sequence[str], coded: bool) -> pa.Array:
+    if _types.is_dictionary(column.type):
+        values = column.type.value_type
+        if _types.is_string_view(values):
+            values = pa.large_string()
+            column = column.cast(pa.dictionary(column.type.index_type, values))
+        if coded and is_text(values) and len((column := _whole(column)).dictionary) <= len(column):
+            levels = _cleared(column.dictionary, na) if na else column.dictionary
+            return pa.DictionaryArray.from_arrays(column.indices, levels, safe=False)
+        column = column.cast(values)
+    column = _whole(column)
+    if isinstance(column, pa.ExtensionArray):
+        column = column.storage
+    if _types.is_string_view(column.type):  # few of Arrow's functions take views
+        column = column.cast(pa.large_string())
+    if frequency := period_frequency(field):
+        column = _period_starts(column, frequency, field.name)
+    return _cleared(column, na) if na and is_text(column.type) else column
+
+
+def _whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def _cleared(cells: pa.Array, na: Sequence[str]) -> pa.Array:
@@ -198,6 +215,14 @@ def without_value(cells: pa.Array) -> Array:
     if is_text(cells.type):
         return missing_cells(cells)
     return pc.is_null(cells, nan_is_null=True).to_numpy(zero_copy_only=False)
+
+
+def stored_numbers(cells: pa.Array) -> Array:
+    """Numbers in their own type, with no copy, where NumPy can take them so. Else as `floats`."""
+    is_plain = _types.is_integer(cells.type) or _types.is_floating(cells.type)
+    return (
+        np.from_dlpack(cells) if is_plain and len(cells) and not cells.null_count else floats(cells)
+    )
 
 
 def floats(cells: pa.Array) -> Array:

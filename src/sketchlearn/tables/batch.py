@@ -15,12 +15,11 @@ if TYPE_CHECKING:
 
 
 def batch_rows(width: int) -> int:
-    """Rows to a batch: about 2 MB, which stays in cache yet makes Python's overhead negligible.
+    """Rows to a batch: up to 8 MB, beside which Python's share of the work is slight.
 
-    A wide table gets up to 8 MB, since adding a batch's summaries then costs as much as 100 rows.
+    Loops go through it a column at a time, and a column stays in cache.
     """
-    width = max(width, 1)
-    return min(max((1 << 18) // width, min((1 << 20) // width, 4096), 512), 1 << 16)
+    return min(max((1 << 20) // max(width, 1), 512), 1 << 16)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Coded:
 
     def mapped(self, values: Sequence[object] | Array, missing: object) -> Array:
         """Each cell as the entry of `values` that stands for its level."""
-        return np.array([*values, missing])[self.codes]
+        return np.array([*values, missing]).take(self.codes)
 
     def places(self, known: dict[str, int], other: int, missing: int) -> Array:
         """Each cell's place in another list of levels."""
@@ -88,6 +87,7 @@ class Batch:
     groups: Coded | None = None
     blank: Array | None = None  # lines of a text file that hold no value, and are not rows
     done: float | None = None  # how much of the table has now been read, if that is known
+    before: float = 0  # about how many such rows of the same input and group came before these
     source: str = ""  # the file, or other input, that the rows came from
     carried: tuple["pa.Array", ...] = ()  # columns as they are stored; `take` and `join` drop them
     memo: dict[object, Array] = field(default_factory=dict, init=False)  # work that summaries share

@@ -1,6 +1,7 @@
 """Arrow columns, of whatever type and from whatever source, to batches."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from sketchlearn.tables.arrow_types import (
     is_numeric,
     is_text,
     seconds_of,
+    stored_numbers,
     valid_text,
     without_value,
 )
@@ -35,7 +37,10 @@ def check_weights(weights: Array, column: str) -> None:
 
 def _clear_infinite(values: Array) -> None:
     """Make infinite values NaN, in place. Two quick passes show that most batches have none."""
-    if values.size and not -limits.MAGNITUDE <= values.min() <= values.max() <= limits.MAGNITUDE:
+    if (
+        values.size
+        and max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > limits.MAGNITUDE
+    ):
         values[np.abs(values) > limits.MAGNITUDE] = np.nan
 
 
@@ -55,6 +60,14 @@ class Converter:
                     f"{piece.name}: column {name} holds text, and its bounds are those of a "
                     'number; list its levels, as in {"levels": ["a", "b"]}, or store it as numbers'
                 )
+
+    @cached_property
+    def coded(self) -> set[str]:
+        """The stored columns that are read only as levels, and so may come as dictionaries."""
+        binding, stored = self.binding, self.binding.stored.get
+        levels = {binding.by, *map(stored, self.schema.categories)}
+        others = {binding.weights, *binding.carried, *map(stored, self.schema.continuous)}
+        return {name for name in levels - others if name}
 
     def __call__(
         self, columns: Columns, locate: Callable[[int], str], numbers: Array | None = None
@@ -80,7 +93,7 @@ class Converter:
             categories = tuple(self._category(schema[n], cells(n)) for n in schema.categories)
             weights = groups = None
             if binding.weights:
-                weights = self._numbers(binding.weights, columns, lists)
+                weights = self._numbers(binding.weights, columns, lists).astype(np.float64)
                 check_weights(weights, binding.weights)
             if binding.by:
                 by = self._cells(binding.by, columns, lists)
@@ -120,7 +133,7 @@ class Converter:
         if is_text(cells.type):
             return self.notation.read(name, valid_text(cells) if self.piece.typed else cells)
         if is_numeric(cells.type) or pa.types.is_null(cells.type):
-            return floats(cells)
+            return stored_numbers(cells)
         if self.strict and cells.null_count == len(cells):
             return np.full(len(cells), np.nan)
         raise CellError(name, 0, f"it holds {cells.type}, not numbers")

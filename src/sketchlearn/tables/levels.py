@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sketchlearn.tables.arrow_types import is_text, valid_text
+from sketchlearn.tables.arrow_types import is_text, stored_numbers, valid_text
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.missing import AMONG_LEVELS
 from sketchlearn.tables.schema import LEVEL_FORMS
@@ -25,7 +25,7 @@ def read_levels(column: str, cells: pa.Array, form: str, typed: bool) -> Coded:
 
     In a `typed` source only a null or empty cell is missing, and text is kept as it is.
     """
-    from_text = is_text(cells.type)
+    from_text = is_text(cells.type) or pa.types.is_dictionary(cells.type)
     coded = _encoded(column, cells, "be levels")
     names = _names(coded, typed, AMONG_LEVELS)
     return _merged(coded, names if from_text and form == "text" else _canonical(names))
@@ -55,6 +55,10 @@ def levels_array(column: Coded, form: str) -> pa.Array:
 
 
 def _encoded(column: str, cells: pa.Array, purpose: str) -> pa.DictionaryArray:
+    if pa.types.is_dictionary(cells.type):
+        return pa.DictionaryArray.from_arrays(
+            cells.indices, valid_text(cells.dictionary), safe=False
+        )
     if cells.null_count == len(cells) and not pa.types.is_floating(cells.type):
         cells = pa.nulls(len(cells), pa.string())
     try:
@@ -62,7 +66,7 @@ def _encoded(column: str, cells: pa.Array, purpose: str) -> pa.DictionaryArray:
             cells = cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells
             cells = pc.if_else(pc.is_nan(cells), None, cells)
         elif is_text(cells.type) or "binary" in str(cells.type).partition("<")[0]:
-            cells = valid_text(cells)
+            return _encoded(column, cells.cast(pa.large_binary()).dictionary_encode(), purpose)
         elif not pa.types.is_integer(cells.type):
             cells = cells.cast(pa.string())
         return cells.dictionary_encode()
@@ -104,5 +108,9 @@ def _canonical(names: pa.Array) -> pa.Array:
 def _merged(coded: pa.DictionaryArray, names: pa.Array) -> Coded:
     """Give each entry of the dictionary its name. Equal names are one level, and "" is missing."""
     levels = pc.if_else(pc.equal(names, ""), None, names).dictionary_encode()
-    codes = pc.fill_null(levels.indices.take(coded.indices), -1)
-    return Coded(np.array(codes.to_numpy(), np.int32), levels.dictionary.to_pylist())
+    codes = coded.indices
+    if len(levels.dictionary) < len(names):  # as a rule, each entry is a level of its own
+        codes = levels.indices.take(codes)
+    codes = codes.cast(pa.int32())
+    codes = pc.fill_null(codes, -1) if codes.null_count else codes
+    return Coded(np.array(stored_numbers(codes), np.int32), levels.dictionary.to_pylist())

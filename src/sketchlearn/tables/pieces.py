@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.parcels import Parcel, placed, ready
 from sketchlearn.tables.schema import Schema
 
 if TYPE_CHECKING:
@@ -124,7 +125,9 @@ class Piece(ABC):
     extent: float | None = None  # its size against the other pieces, if that is known
     once = False  # whether reading it uses it up
     typed = True  # whether it can mark a cell as missing, which a text file can only spell
-    thinned = False  # whether only some of its rows can be seen from here
+    glimpsed = False  # whether only some of its rows can be seen from here
+    first_row = 0  # its place in its input
+    may_glance = False  # whether its header may come from its top alone; see `LateColumns`
 
     # What reading it has shown so far.
     notes: Sequence[str] = ()
@@ -150,6 +153,14 @@ class Piece(ABC):
     @abstractmethod
     def batches(self, selection: Selection) -> Iterator[Batch]:
         """Its rows, in order."""
+
+    def parcels(self, selection: Selection) -> Iterator[Parcel]:
+        """The same rows, to be summed. A piece that can leave its parsing to the workers does."""
+        return ready(placed(self.batches(selection), self.first_row))
+
+
+class LateColumns(Exception):
+    """A piece has columns that a glance at its top did not show, so the pass must start again."""
 
 
 class Rewindable(Iterator[T]):

@@ -12,7 +12,7 @@ from sketchlearn.tables.pieces import Piece
 SAMPLE_ROWS = 20_000  # enough to tell a thousand levels from identifiers
 SAMPLE_CELLS = 1 << 21  # so that a wide table has a shorter sample
 SAMPLE_PIECES = 8  # spread evenly over the table, since its first rows may not be typical
-THINNED_PIECES = 32  # to see a Dask partition is to compute it, so only so many are seen
+GLIMPSED_PIECES = 32  # to see a Dask partition is to compute it, so only so many are seen
 FILLED_CELLS = 2_000  # how many values to gather for a column that starts empty
 STREAM_ROWS, STREAM_CELLS = 500_000, 1 << 23  # how much of a stream may be held to look ahead
 
@@ -47,8 +47,8 @@ class Sampler:
 
         Returns the unsettled columns whose end was out of sight, as it is in a long stream.
         """
-        waiting, saw_all = list(names), not any(piece.thinned for piece in self.pieces)
-        for piece in self.pieces if saw_all else _evenly(self.pieces, THINNED_PIECES):
+        waiting, saw_all = list(names), not any(piece.glimpsed for piece in self.pieces)
+        for piece in self.pieces if saw_all else _evenly(self.pieces, GLIMPSED_PIECES):
             if not waiting:
                 break
             rows = 0

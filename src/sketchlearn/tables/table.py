@@ -6,6 +6,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -19,24 +21,27 @@ from sketchlearn.tables.formats import memory
 from sketchlearn.tables.formats.choosing import file_pieces
 from sketchlearn.tables.formats.partitions import is_dask, partitions
 from sketchlearn.tables.formats.spark import is_spark, spark_pieces
-from sketchlearn.tables.formats.streams import is_arrow_stream, stream_blocks
+from sketchlearn.tables.formats.streams import ScannedPiece, is_arrow_stream, stream_blocks
 from sketchlearn.tables.locations.paths import find_files
 from sketchlearn.tables.locations.stamps import Stamp, unchanged, watched
 from sketchlearn.tables.locations.urls import File
 from sketchlearn.tables.names import NOT_CHOSEN, as_names, default_names
-from sketchlearn.tables.pieces import INDEX, Choice, Piece, ReadOptions, Selection
+from sketchlearn.tables.parcels import Parcel, opened, ready
+from sketchlearn.tables.pieces import INDEX, Choice, LateColumns, Piece, ReadOptions, Selection
 from sketchlearn.tables.schema import Schema
 
 __all__ = ["Choice", "ReadOptions", "Table", "as_names"]
 
 PILOT_PIECES = 32  # spread over the table, so that a sorted one still gives a fair sample
+FEWEST_PARCELS = 8  # that whole pieces must make, or the threads would not share them evenly
+BUNDLE = 50_000  # rows, or bytes of text, up to which small pieces go in one parcel
 
 
 class Table:
     """Anything that users may pass as data, ready to be read batch by batch.
 
     `schema` has the columns that `choice` keeps, and `left_out` the reason for each of the others.
-    A `remote` table is read by a cluster's workers, which call `piece.batches(table.selection)`.
+    A `remote` table is read by a cluster's workers, which call `piece.parcels(table.selection)`.
     """
 
     def __init__(
@@ -46,7 +51,9 @@ class Table:
         options: ReadOptions = ReadOptions(),  # noqa: B008
         *,
         remote: bool = False,
+        glance: bool = False,
     ) -> None:
+        """A caller who lets it `glance` must be ready for `LateColumns`, and `look_further`."""
         options = options.checked()
         data = data.data if memory.is_instance(data, "xarray", "DataArray") else data
         self.remote = remote or is_dask(data) or is_spark(data)
@@ -58,13 +65,27 @@ class Table:
             self.pieces = self._open(data, options, choice)
         self.once = any(piece.once for piece in self.pieces)
         self.pilot_saw_all = False
-        self._extent = 0 if self.once else sum(piece.extent or 0 for piece in self.pieces)
-        self._replay: dict[int, tuple[deque[Batch], Iterator[Batch]]] = {}
+        self._starts = [0, *itertools.accumulate(piece.extent or 0 for piece in self.pieces)]
+        self._extent = 0 if self.once else self._starts[-1]
+        self._replay: dict[int, tuple[deque[Batch], Iterator[Parcel]]] = {}
         self._beside = Beside.of(choice, self._known_rows())
         if remote and not is_dask(data) and (self.once or not self.files):
             raise InputError("a cluster reads files or a Dask collection, not a stream or an array")
+        self._choose = partial(self._select, choice, options)
+        for piece in self.pieces[:1]:  # only the first piece's header settles the columns
+            piece.may_glance = glance and not (self.once or self.remote)
         with unchanged(self.stamps.values()):
-            self.selection = _private(choice) or self._select(choice, options)
+            try:
+                self.selection = _private(choice) or self._choose()
+            except (InputError, LateColumns):  # a column that was asked for may lie further down
+                if not isinstance(self.pieces[0] if self.pieces else None, ScannedPiece):
+                    raise
+                self.look_further()
+
+    def look_further(self) -> None:
+        """Settle the columns again, from more than a glance."""
+        self.pieces[0].may_glance = False
+        self.selection = self._choose()
 
     def _select(self, choice: Choice, options: ReadOptions) -> Selection:
         for index, piece in enumerate(self.pieces):
@@ -136,55 +157,82 @@ class Table:
         in_order = list(features) == names or set(features) != set(names)
         return array if plain and in_order else None
 
+    @property
+    def is_weighted(self) -> bool:
+        return bool(self.weights) or self._beside.weights is not None
+
     def batches(self) -> Iterator[Batch]:
-        """Every row, in order."""
-        before = 0.0
+        """Every row, in order, with any columns that are carried."""
         with unchanged(self.stamps.values()):
             for index, piece in enumerate(self.pieces):
-                held, rest = self._replay.pop(index, (deque(), None))
-                for batch in itertools.chain(_drained(held), rest or self.read(index)):
-                    yield replace(batch, done=self._share(before, batch, piece))
-                before += piece.extent or 0
+                read = watched(piece.batches(self.selection), self.stamps.get(piece.name))
+                start = piece.first_row
+                for batch in read:
+                    yield self._stamped(index, replace(batch, before=start))
+                    start += len(batch)
+
+    def parcels(self, whole_pieces: bool = True) -> Iterator[Parcel]:
+        """Every row, in order.
+
+        Where there are enough pieces to go round, a worker takes whole ones, and reads them too.
+        A stream, or a piece that is much of the table, is read here and handed on bit by bit.
+        """
+        bundle: list[int] = []
+        with unchanged(self.stamps.values()):
+            for index, piece in enumerate(self.pieces):
+                share = (piece.extent or 0) / self._extent if self._extent else 1 / len(self.pieces)
+                whole = whole_pieces and not piece.once and share <= 1 / FEWEST_PARCELS
+                bundle += [index] * whole
+                has_room = whole and 0 < self._starts[index + 1] - self._starts[bundle[0]] < BUNDLE
+                if bundle and (not has_room or index == len(self.pieces) - 1):
+                    yield partial(opened, chain.from_iterable(map(self._parcels, bundle)))
+                    bundle = []
+                if not whole:
+                    held, rest = self._replay.pop(index, (deque(), None))
+                    yield from chain(ready(_drained(held)), rest or self._parcels(index))
 
     def pilot(self, rows: int, enough: Callable[[], bool]) -> Iterator[Batch]:
         """About so many rows from the starts of pieces spread over the table, and more if need be.
 
-        Rows taken from a stream are kept, and `batches` gives them again.
+        Rows taken from a stream are kept, and `parcels` gives them again.
         """
         count = min(len(self.pieces), PILOT_PIECES)
         spread = np.linspace(0, len(self.pieces) - 1, count).round().astype(int).tolist()
-        before, finished = 0.0, 0
+        finished = 0
         for turn, index in enumerate(dict.fromkeys([*spread, *range(len(self.pieces))])):
             if turn >= count and enough():
                 break
-            piece, batches, wanted = self.pieces[index], self.read(index), rows / count
+            piece, parcels, wanted = self.pieces[index], self._parcels(index), rows / count
             held: deque[Batch] = deque()
             if piece.once:
-                self._replay[index] = (held, batches)
-            for batch in batches:
-                if piece.once:
-                    held.append(batch)
-                yield replace(batch, done=self._share(before, batch, piece))
-                wanted -= len(batch)
+                self._replay[index] = (held, parcels)
+            for parcel in parcels:
+                batches = list(parcel())
+                held.extend(batches if piece.once else ())
+                yield from batches
+                wanted -= sum(map(len, batches))
                 if wanted <= 0 and enough():
-                    before += (batch.done or 0) * (piece.extent or 0)
                     break
             else:
-                before, finished = before + (piece.extent or 0), finished + 1
+                finished += 1
         self.pilot_saw_all = finished == len(self.pieces) and not self.remote
 
-    def _share(self, before: float, batch: Batch, piece: Piece) -> float | None:
-        """How much of the table has been read."""
-        read = before + (batch.done or 0) * (piece.extent or 0)
-        return read / self._extent if self._extent else None
-
-    def read(self, index: int) -> Iterator[Batch]:
-        """The rows of one piece."""
+    def _parcels(self, index: int) -> Iterator[Parcel]:
         piece = self.pieces[index]
-        start = getattr(piece, "start", 0)
-        for batch in watched(piece.batches(self.selection), self.stamps.get(piece.name)):
-            yield replace(self._beside.added_to(batch, start), source=piece.name)
-            start += len(batch)
+        for parcel in watched(piece.parcels(self.selection), self.stamps.get(piece.name)):
+            yield partial(self._opened, index, parcel)
+
+    def _opened(self, index: int, parcel: Parcel) -> Iterator[Batch]:
+        return (self._stamped(index, batch) for batch in parcel())
+
+    def _stamped(self, index: int, batch: Batch) -> Batch:
+        """With what the table knows of a piece's batch: its input, and how much has been read."""
+        piece = self.pieces[index]
+        read = self._starts[index] + (batch.done or 0) * (piece.extent or 0)
+        done = read / self._extent if self._extent else None
+        return replace(
+            self._beside.added_to(batch, int(batch.before)), source=piece.name, done=done
+        )
 
     def _known_rows(self) -> int | None:
         """The number of rows, if they all lie in one array or frame."""

@@ -24,6 +24,19 @@ def count_noise(fit: fits.Fit, limit: float) -> Check | None:
     return Check("count_noise", noise.count, limit, reason, NOISE_REMEDY)
 
 
+def thinned(fit: fits.Fit, limit: float) -> Check | None:
+    """The variance that thinning leaves in a feature's mean, for the worst of the sketches.
+
+    It is slight unless most of a long input has been subtracted, as rows that were thinned anew.
+    """
+    parts = [part for sketch in fit.subset.sketches for part in sketch.parts[:1]]
+    if not fit.density or not any(part.thinning.variance for part in parts):
+        return None
+    reason = "the features hold mostly the noise of long inputs that were subtracted in part"
+    variance = max(part.thinning_variance for part in parts)
+    return Check("thinning", variance, limit, reason, "sketch the rows that are left by themselves")
+
+
 def blind(fit: fits.ClustersFit, limit: float) -> Check | None:
     """What the cost would rise by, if neighbours that no frequency tells apart were merged."""
     if not fit.density:

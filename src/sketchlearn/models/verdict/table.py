@@ -5,6 +5,7 @@ from typing import Any
 
 from sketchlearn.models.verdict import cells, counts, features, fits, predictors, replicates
 from sketchlearn.models.verdict.verdict import Check, Quality, Verdict
+from sketchlearn.summaries.thinning import THINNED_LIMIT
 
 # A check, the kind of fit that it is made of, and its limit. A check gives None where it does not
 # apply, and its docstring says what it measures. A new one needs only a line here.
@@ -18,6 +19,7 @@ CHECKS: list[tuple[Callable[[Any, float], Check | None], type[fits.Fit], float]]
     (replicates.disagreement, fits.ClassMixturesFit, 0.1),
     (replicates.moved_by_noise, fits.MomentsFit, 0.1),
     (features.count_noise, fits.Fit, 0.1),
+    (features.thinned, fits.Fit, THINNED_LIMIT),
     (features.blind, fits.ClustersFit, 0.15),
     (features.unseen_directions, fits.KMeansFit, 0.15),
     (features.assumed_columns, fits.Fit, 0.5),

@@ -12,8 +12,9 @@ import itertools
 import re
 import sys
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,7 @@ from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.columns import Converter
 from sketchlearn.tables.locations.urls import File, open_in_order, size_of
 from sketchlearn.tables.names import EXCLUDED, matching
+from sketchlearn.tables.parcels import Parcel, Relay, opened, ready
 from sketchlearn.tables.pieces import (
     INDEX,
     NUMBER,
@@ -38,6 +40,7 @@ from sketchlearn.tables.pieces import (
 )
 from sketchlearn.tables.text.chunks import (
     Row,
+    check_quotes,
     first_lines,
     parse,
     parse_apart,
@@ -56,6 +59,9 @@ from sketchlearn.tables.text.numbers import (
 from sketchlearn.tables.text.totals import footnote_line, is_total_label, summary_rows
 
 ROUNDING = 1e-3  # how far a printed total may be from the sum of the printed rows
+_CODED = pa.dictionary(pa.int32(), pa.string())
+_NO_MARK = "\x01"  # a decimal mark that no number has
+_Types = dict[str, pa.DataType]
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 
 
@@ -85,10 +91,13 @@ class TextPiece(Piece):
                     yield {name: cells[own] for name, own in found.items()}
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
+        return opened(self.parcels(selection))
+
+    def parcels(self, selection: Selection) -> Iterator[Parcel]:
         if self.private:
-            yield from self._private_batches(selection)
+            yield from ready(self._private_batches(selection))
         else:
-            yield from self._reader().batches(selection)
+            yield from self._reader().parcels(selection)
 
     def lines(self) -> Iterator[str]:
         if self.path is None and sys.stdin is None:
@@ -129,6 +138,14 @@ class TextPiece(Piece):
             # Mended lines come after the rest of their chunk, whose extent other lines decide.
             parts = itertools.islice(parts, 1 if selection.in_order else None)
             yield from (convert(cells, str) for cells in parts if cells)
+
+
+class _Chunk(NamedTuple):
+    text: str
+    line: int  # its first, counted from 1
+    number: int  # of the chunks before it
+    last: bool
+    done: float | None
 
 
 class _Reader:
@@ -181,7 +198,7 @@ class _Reader:
                 return Header(kinds, self.layout.named)
         return None
 
-    def batches(self, selection: Selection) -> Iterator[Batch]:
+    def parcels(self, selection: Selection) -> Iterator[Parcel]:
         if not (header := self.header({*selection.schema.names, *selection.left_out})):
             return
         convert = Converter(self.piece, selection, header, self.notation)
@@ -193,18 +210,31 @@ class _Reader:
                     f"{name} appears {'twice' if count == 2 else f'{count} times'}; rename it, "
                     "or choose other columns with --columns or --exclude"
                 )
-        sums = np.zeros(len(selection.schema.numbers))
-        for (chunk, line), last in flag_last(self.chunks):
-            judged = last and self.options.skip_footer is None
-            foot = summary_rows(chunk, self.delimiter) if judged else []
-            above = first_lines(chunk, foot[0].line - 1) if foot else chunk
-            if batch := self._batch(above, line, convert):
-                with np.errstate(all="ignore"):
-                    sums += np.nansum(batch.numbers, axis=0)
-                yield batch
-            if foot:
-                line += foot[0].line - 1
-                yield self._foot(chunk[len(above) :], line, foot, sums, convert)
+        relay, mark = Relay[Array](), self._mark(convert)
+        for number, ((chunk, line), last) in enumerate(flag_last(self.chunks)):
+            own = _Chunk(chunk, line, number, last, self.piece.done)
+            yield relay.parcel(functools.partial(self._read, own, convert, mark))
+
+    def _read(
+        self,
+        chunk: _Chunk,
+        convert: Converter,
+        mark: str | None,
+        earlier: Callable[[], list[Array]],
+    ) -> tuple[list[Batch], Array]:
+        """A chunk's rows, and the sums of its numbers, against which a row of totals is held."""
+        judged = chunk.last and self.options.skip_footer is None
+        foot = summary_rows(chunk.text, self.delimiter) if judged else []
+        above = first_lines(chunk.text, foot[0].line - 1) if foot else chunk.text
+        batches, sums = [], np.zeros(len(convert.schema.numbers))
+        if batch := self._batch(above, chunk.line, convert, mark, earlier):
+            batches.append(replace(batch, before=chunk.number * len(batch), done=chunk.done))
+            with np.errstate(all="ignore"):
+                sums = np.nansum(batch.numbers, axis=0)
+        if foot:
+            text, line = chunk.text[len(above) :], chunk.line + foot[0].line - 1
+            batches.append(self._foot(text, line, foot, sum(earlier(), sums), convert))
+        return batches, sums
 
     def _foot(
         self, chunk: str, line: int, rows: list[Row], sums: Array, convert: Converter
@@ -227,30 +257,64 @@ class _Reader:
             "or keep it with --skip-footer 0"
         )
 
-    def _batch(self, chunk: str, line: int, convert: Converter) -> Batch | None:
+    def _floats(self, convert: Converter) -> set[str]:
+        """The columns that Arrow may parse as numbers. Those that are carried keep their text."""
         binding = convert.binding
         numbers = {binding.weights, *map(binding.stored.get, convert.schema.numbers)}
-        numbers -= set(binding.carried)  # these keep their spelling
-        floats = {name: pa.float64() for name in numbers if name and name != binding.by}
-        marks = {self.notation.mark(name) for name in floats}
-        mark = marks.pop() if len(marks) == 1 else None
-        cells = None
-        if floats and not self.options.na and (mark or "." not in chunk):
-            types = dict.fromkeys(binding.names, pa.string()) | floats
-            with contextlib.suppress(pa.ArrowInvalid):
-                cells = parse(
-                    chunk, self.delimiter, self.names, types, self._is_filler, (), mark or "."
-                )
+        return {name for name in numbers - {binding.by, *binding.carried} if name}
+
+    def _mark(self, convert: Converter) -> str | None:
+        """The decimal mark of all those columns, if the chunks so far have shown one."""
+        marks = {self.notation.mark(name) for name in self._floats(convert)}
+        return marks.pop() if len(marks) == 1 else None
+
+    def _batch(
+        self,
+        chunk: str,
+        line: int,
+        convert: Converter,
+        mark: str | None = None,
+        wait: Callable[[], object] = tuple,
+    ) -> Batch | None:
+        """`Notation` learns as it reads, so a chunk that needs it must `wait` for the earlier."""
+        binding, floats = convert.binding, self._floats(convert)
+        texts = dict.fromkeys(binding.names, pa.string()) | dict.fromkeys(convert.coded, _CODED)
+        cells = self._plainly(chunk, line, texts, floats, mark)
+        if not cells:
+            wait()
+            if (learned := self._mark(convert)) != mark:
+                cells = self._plainly(chunk, line, texts, floats, learned)
+        elif {binding.weights, *map(binding.stored.get, convert.schema.numbers)} - floats - {None}:
+            wait()
         if not (cells := cells or self.as_text(chunk, line, binding.names)):
             return None
         batch = convert(cells, functools.partial(self._locate, chunk, line))
-        return replace(batch, blank=self._blank_lines(chunk, line, batch), done=self.piece.done)
+        return replace(batch, blank=self._blank_lines(chunk, line, batch))
+
+    def _plainly(
+        self, chunk: str, line: int, texts: _Types, floats: set[str], mark: str | None
+    ) -> Columns:
+        """The columns, if Arrow can read their numbers. With no mark, those must all be whole."""
+        if floats and self.options.na:
+            return {}
+        with contextlib.suppress(pa.ArrowInvalid):
+            return self._parse(chunk, line, texts | dict.fromkeys(floats, pa.float64()), mark)
+        return {}
+
+    def _parse(self, chunk: str, line: int, types: _Types, mark: str | None = ".") -> Columns:
+        cells: Columns = {}
+        try:
+            arguments = self.names, types, self._is_filler, self.options.na, mark or _NO_MARK
+            return (cells := parse(chunk, self.delimiter, *arguments))
+        finally:
+            # A quote that is left open swallows lines, so if each line is a row, none is.
+            if '"' in chunk and chunk.count("\n") != max(map(len, cells.values()), default=0):
+                check_quotes(chunk, line, self.delimiter, self.where)
 
     def as_text(self, chunk: str, line: int, names: Sequence[str], pad: bool = True) -> Columns:
         """Some columns of a chunk; nothing if it holds no rows."""
-        types = dict.fromkeys(names, pa.string())
         try:
-            return parse(chunk, self.delimiter, self.names, types, self._is_filler, self.options.na)
+            return self._parse(chunk, line, dict.fromkeys(names, pa.string()))
         except pa.ArrowInvalid as error:
             if pad and (padded := self._padded(chunk, line)):
                 return self.as_text(padded, line, names, pad=False)

@@ -1,6 +1,10 @@
 """JSON Lines, which Arrow parses a chunk at a time. A key that a row lacks is a missing cell."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.json
@@ -10,22 +14,33 @@ from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.formats.streams import ScannedPiece
 from sketchlearn.tables.locations.urls import File, open_in_order, size_of
 from sketchlearn.tables.names import matching
-from sketchlearn.tables.pieces import Header, ReadOptions, Selection
+from sketchlearn.tables.parcels import Parcel, Relay, opened, placed
+from sketchlearn.tables.pieces import Header, LateColumns, ReadOptions, Selection
 from sketchlearn.tables.schema import EMPTY
-from sketchlearn.tables.text.chunks import read_lines
+from sketchlearn.tables.text.chunks import first_lines, read_lines
+
+GLANCED_CHUNKS, TOP_LINES = 2, 100
+
+
+class _Found(NamedTuple):
+    """What one chunk showed."""
+
+    rows: int
+    lacking: set[str]
+    unexpected: Sequence[str]
 
 
 class JsonPiece(ScannedPiece):
     def __init__(self, path: File, options: ReadOptions) -> None:
         self.path, self.options, self.na = path, options, options.na
         self.name, self.extent = str(path), size_of(path)
-        self._lacking: set[str] | None = None  # the schema's columns that no row has had so far
+        self._glanced: set[str] | None = None  # the keys in the header, if it came from the top
 
     def header(self) -> Header | None:
-        """A key may first appear in the last row, so this reads the whole file."""
+        """A key may first appear in the last row, so unless it may glance this reads them all."""
         kinds: dict[str, str] = {}
         forms: dict[str, str] = {}
-        for block, _ in self.blocks():
+        for block, _ in islice(self.blocks(), GLANCED_CHUNKS if self.may_glance else None):
             own = self._piece(block).header()
             for name, kind in own.kinds.items():
                 if kinds.get(name, EMPTY) == EMPTY or own.forms.get(name) == "float":
@@ -34,44 +49,84 @@ class JsonPiece(ScannedPiece):
         # A record or a list that is null throughout one chunk is not a column of its own.
         stems = {name[:end] for name in kinds for end, mark in enumerate(name) if mark in ".["}
         kinds = {name: kind for name, kind in kinds.items() if kind != EMPTY or name not in stems}
+        self._glanced = {*kinds, *stems} if self.may_glance else None
+        if self.may_glance and not kinds:
+            raise LateColumns
         return Header(kinds, forms=forms) if kinds else None
 
     def blocks(self) -> Iterator[tuple[pa.Table, float | None]]:
-        line, texts = 1 + (self.options.skip or 0), pa.schema([])
+        return ((block, done) for parse, done in self._chunks() if len(block := parse()))
+
+    def _chunks(self) -> Iterator[tuple[Callable[[], pa.Table], float | None]]:
+        """A function that parses each chunk, and the share of the file that has been read."""
+        line, texts = 1 + (self.options.skip or 0), None
         with open_in_order(self.path) as file:
             for chunk in read_lines(file, self.options, self.name, strict=True):
-                block = self._parse(chunk, line, texts)
-                # Arrow takes some text for timestamps, and so loses their form and their zone.
-                if dates := _dates_as_text(block.schema):
-                    texts = pa.unify_schemas([texts, pa.schema(dates)])
-                    block = self._parse(chunk, line, texts).select(block.column_names)
-                if len(block):
-                    yield block, file.tell() / self.extent if self.extent else None
+                if texts is None:  # the first lines show most dates, which saves a second parse
+                    top = self._parse(first_lines(chunk, TOP_LINES), line, pa.schema([]))
+                    texts = pa.schema(_dates_as_text(top.schema))
+                done = file.tell() / self.extent if self.extent else None
+                yield partial(self._table, chunk, line, texts), done
                 line += chunk.count("\n")
 
-    def batches(self, selection: Selection) -> Iterator[Batch]:
-        yield from super().batches(selection)
-        if self._lacking == set(selection.schema.names):
-            raise InputError(f"{self.name} has none of {listing(selection.schema.names, 20)}")
-        self.absent = [name for name in selection.schema.names if name in (self._lacking or ())]
+    def _table(self, chunk: str, line: int, texts: pa.Schema) -> pa.Table:
+        block = self._parse(chunk, line, texts)
+        # Arrow takes some text for timestamps, and so loses their form and their zone.
+        if dates := _dates_as_text(block.schema):
+            texts = pa.unify_schemas([texts, pa.schema(dates)])
+            block = self._parse(chunk, line, texts).select(block.column_names)
+        return block
 
-    def completed(self, block: pa.Table, selection: Selection) -> pa.Table:
-        """With an empty column for each selected key that none of these rows has."""
+    def batches(self, selection: Selection) -> Iterator[Batch]:
+        return opened(self.parcels(selection))
+
+    def parcels(self, selection: Selection) -> Iterator[Parcel]:
+        relay, names = Relay[_Found | None](), selection.schema.names
+        for number, (parse, done) in enumerate(self._chunks()):
+            yield relay.parcel(partial(self._read, parse, number, done, selection))
+        found = list(filter(None, relay.findings()))
+        absent = [name for name in names if found and all(name in own.lacking for own in found)]
+        if len(absent) == len(names):
+            raise InputError(f"{self.name} has none of {listing(names, 20)}")
+        self.absent = absent
+        self.unexpected = list(dict.fromkeys(name for own in found for name in own.unexpected))
+
+    def _read(
+        self,
+        parse: Callable[[], pa.Table],
+        number: int,
+        done: float | None,
+        selection: Selection,
+        earlier: Callable[[], list[_Found | None]],
+    ) -> tuple[list[Batch], _Found | None]:
+        if not len(block := parse()):
+            return [], None
+        kinds = self._piece(block).header().kinds
+        if self._glanced is not None and not self._glanced.issuperset(kinds):
+            raise LateColumns
+        block, lacking = self._completed(block, kinds, selection)
+        piece = self._piece(block, lambda: sum(found.rows for found in earlier() if found))
+        batches = placed(piece.batches(selection), number * len(block))
+        typed = [replace(batch, done=done) for batch in batches]
+        return typed, _Found(len(block), lacking, piece.unexpected)
+
+    def _completed(
+        self, block: pa.Table, kinds: dict[str, str], selection: Selection
+    ) -> tuple[pa.Table, set[str]]:
+        """With an empty column for each selected key that none of these rows has; and those."""
         wanted = [*selection.schema.names, selection.weights, selection.by, *selection.carry]
         names = list(dict.fromkeys(filter(None, wanted)))
-        kinds = self._piece(block).header().kinds
         has = matching(names, kinds)
         for name in set(names) - set(has):
             stem = name.rpartition("[")[0]
             if stem and (kinds.get(stem, EMPTY) != EMPTY or f"{stem}[0]" in kinds):
                 raise InputError(f"{self.name}, key {stem}: its lists are not all of one length")
-        lacking = set(selection.schema.names) - set(has)
-        self._lacking = lacking if self._lacking is None else self._lacking & lacking
         for name in names:
             if name not in has:
                 block = block.append_column(name, pa.nulls(len(block)))
         nulls = (field.name for field in block.schema if pa.types.is_null(field.type))
-        return block.drop_columns([name for name in nulls if name not in {*names, *has.values()}])
+        unused = [name for name in nulls if name not in {*names, *has.values()}]
+        return block.drop_columns(unused), set(names) - set(has)
 
     def _parse(self, chunk: str, line: int, texts: pa.Schema) -> pa.Table:
         data = chunk.encode(errors="replace")

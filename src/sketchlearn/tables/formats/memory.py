@@ -147,10 +147,10 @@ class Slice(Piece):
     stop: int
     name: str
     na: Sequence[str] = ()  # text cells that the user calls missing
-    above: int = 0  # rows of the same input that came before `data`
+    above: Callable[[], int] = int  # gives the rows of the same input that came before `data`
 
     def __post_init__(self) -> None:
-        self.extent = self.stop - self.start
+        self.extent, self.first_row = self.stop - self.start, self.start
 
     def _spans(self, width: int) -> Iterator[tuple[slice, float]]:
         size = batch_rows(width)
@@ -159,7 +159,7 @@ class Slice(Piece):
             yield slice(start, stop), (stop - self.start) / (self.stop - self.start)
 
     def _row_namer(self, span: slice) -> Callable[[int], str]:
-        return lambda index: f"row {self.above + span.start + index + 1:,}"
+        return lambda index: f"row {self.above() + span.start + index + 1:,}"
 
 
 class ArrayPiece(Slice):
@@ -232,7 +232,9 @@ class ArrowPiece(Slice):
         convert = Converter(self, selection, header, notation)
         needed = arrow_types.stored_names(convert.binding.names, self.data.schema)
         for span, done in self._spans(len(selection.schema)):
-            cells = arrow_types.plain_columns(self.data[span].select(needed), self.na)
+            cells = arrow_types.plain_columns(
+                self.data[span].select(needed), self.na, convert.coded
+            )
             yield replace(convert(cells, self._row_namer(span)), done=done)
 
 

@@ -1,6 +1,6 @@
 """Parquet files, a few row groups to a piece."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from urllib.parse import unquote
@@ -31,13 +31,18 @@ MOST_PIECES = 32  # each piece reads the file's footer, which grows with the num
 
 
 @contextmanager
-def _opened(path: File) -> Iterator[pq.ParquetFile]:
+def _opened(path: File, coded: Collection[str] = ()) -> Iterator[pq.ParquetFile]:
+    """The `coded` columns come as dictionaries, which is how the file most likely holds them."""
     buffer = REQUEST_BYTES if isinstance(path, Url) else 1 << 16  # for each column
     try:  # Buffered reads, with no pre-buffering, keep memory flat however large a row group is.
         with (
             path.open() if isinstance(path, Url) else nullcontext(path) as source,
             pq.ParquetFile(
-                source, pre_buffer=False, buffer_size=buffer, page_checksum_verification=True
+                source,
+                read_dictionary=list(coded),
+                pre_buffer=False,
+                buffer_size=buffer,
+                page_checksum_verification=True,
             ) as file,
         ):
             yield file
@@ -53,7 +58,7 @@ def parquet_pieces(path: File, options: ReadOptions, depth: int = 0) -> list[Pie
         starts = np.cumsum([0, *(meta.row_group(i).num_rows for i in range(meta.num_row_groups))])
     filled = np.flatnonzero(np.diff(starts))
     return [
-        ParquetPiece(path, groups.tolist(), int(starts[groups[0]]), rows, options, depth)
+        ParquetPiece(path, groups.tolist(), rows, options, depth, int(starts[groups[0]]))
         for groups in np.array_split(filled, MOST_PIECES)
         if len(groups) and (rows := int(starts[groups[-1] + 1] - starts[groups[0]]))
     ]
@@ -63,10 +68,10 @@ def parquet_pieces(path: File, options: ReadOptions, depth: int = 0) -> list[Pie
 class ParquetPiece(Piece):
     path: File
     row_groups: list[int]
-    first_row: int
     rows: int
     options: ReadOptions
     depth: int
+    first_row: int
 
     def __post_init__(self) -> None:
         self.name, self.extent = str(self.path), self.rows
@@ -89,18 +94,22 @@ class ParquetPiece(Piece):
             notation = notation_for(selection, self.options.decimal)
             header = self._header(file, notation, selection if selection.private else None)
             convert = Converter(self, selection, header, notation)
-            done = 0
-            for cells in self._read(file, convert.binding.names, batch_rows(len(selection.schema))):
+            coded = convert.coded & set(file.schema_arrow.names)
+        with _opened(self.path, coded) as file:
+            size, done = batch_rows(len(selection.schema)), 0
+            for cells in self._read(file, convert.binding.names, size, coded):
                 first = self.first_row + done + 1
                 batch = convert(cells, lambda index: f"row {first + index:,}")  # noqa: B023
                 done += len(batch)
                 yield replace(batch, done=done / self.rows)
 
-    def _read(self, file: pq.ParquetFile, names: list[str], size: int) -> Iterator[Columns]:
+    def _read(
+        self, file: pq.ParquetFile, names: list[str], size: int, coded: Collection[str] = ()
+    ) -> Iterator[Columns]:
         keys = {key: value for key, value in self._keys(file).items() if key in names}
         needed = arrow_types.stored_names([n for n in names if n not in keys], file.schema_arrow)
         for rows in file.iter_batches(size, self.row_groups, needed, use_threads=False):
-            cells = arrow_types.plain_columns(rows, self.options.na)
+            cells = arrow_types.plain_columns(rows, self.options.na, coded)
             for key, value in keys.items():
                 cells[key] = pa.repeat(pa.scalar(value, pa.string()), len(rows))
             yield cells

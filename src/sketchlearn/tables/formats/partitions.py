@@ -37,14 +37,14 @@ def pieces_of(source: Any, name: str, private: Selection | None = None) -> list[
     )
 
 
-def _thinned(rows: Any) -> Any:
+def _spaced(rows: Any) -> Any:
     return getattr(rows, "iloc", rows)[:: 1 + rows.size // GLIMPSE]
 
 
 class Glimpsed(Piece):
     """Rows that a cluster's workers read in full. Here, only a glimpse of them is seen."""
 
-    thinned = True
+    glimpsed = True
 
     @cached_property
     @abstractmethod
@@ -73,4 +73,4 @@ class Partition(Glimpsed):
     def _glimpse(self) -> list[Piece]:
         from dask import delayed
 
-        return pieces_of(delayed(_thinned)(self.lazy).compute(), self.name)
+        return pieces_of(delayed(_spaced)(self.lazy).compute(), self.name)

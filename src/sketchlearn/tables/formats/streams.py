@@ -1,8 +1,9 @@
 """Arrow's streams of record batches: from a database, a Spark task or a library's reader."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -62,10 +63,6 @@ class ScannedPiece(Piece):
     def blocks(self) -> Iterator[tuple[pa.Table, float | None]]:
         """Each block, with the share of the piece that has been read."""
 
-    def completed(self, block: pa.Table, selection: Selection) -> pa.Table:
-        """The block as it is to be read."""
-        return block
-
     def header(self) -> Header | None:
         return next((self._piece(block).header() for block, _ in self.blocks()), None)
 
@@ -76,10 +73,10 @@ class ScannedPiece(Piece):
     def batches(self, selection: Selection) -> Iterator[Batch]:
         above = 0
         for block, done in self.blocks():
-            piece = self._piece(self.completed(block, selection), above)
+            piece = self._piece(block, partial(int, above))
             yield from (replace(batch, done=done) for batch in piece.batches(selection))
             self.learn_from(piece)
             above += len(block)
 
-    def _piece(self, block: pa.Table, above: int = 0) -> ArrowPiece:
+    def _piece(self, block: pa.Table, above: Callable[[], int] = int) -> ArrowPiece:
         return ArrowPiece(block, 0, len(block), self.name, self.na, above)

@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from sketchlearn.base.errors import InputError, listing, need
-from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.formats.delimited import TextPiece
 from sketchlearn.tables.locations.urls import File, explained, open_in_order
+from sketchlearn.tables.parcels import Parcel
 from sketchlearn.tables.pieces import ReadOptions, Selection
 from sketchlearn.tables.text.chunks import read_lines
 
@@ -32,8 +32,8 @@ class SheetPiece(TextPiece):
         file: io.BufferedReader = io.BufferedReader(io.BytesIO(self._text))
         return read_lines(file, self.options, self.name, strict=True)
 
-    def batches(self, selection: Selection) -> Iterator[Batch]:
-        yield from super().batches(selection)
+    def parcels(self, selection: Selection) -> Iterator[Parcel]:
+        yield from super().parcels(selection)
         self._text = None
 
     def _as_csv(self) -> bytes:

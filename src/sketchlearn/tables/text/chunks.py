@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import pyarrow as pa
 import pyarrow.csv
@@ -17,6 +17,7 @@ from sketchlearn.tables.pieces import Columns, ReadOptions
 from sketchlearn.tables.text.numbers import is_number
 
 CHUNK = 1 << 21  # characters
+TAIL = 1 << 12  # characters before the last quote of a chunk, in which one that closes is sought
 LONGEST_ROW = 1 << 23  # characters, so that an unclosed quote cannot fill the memory
 _QUOTED = r'"(?:[^"\n]++|"")*+"'
 _CODECS = {"gzip": rb"\x1f", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9](1AY|\x17rE)"}
@@ -117,29 +118,52 @@ def standard(text: str, delimiter: str) -> str:
     return text
 
 
-def whole_rows(
-    chunks: Iterable[str], line: int, delimiter: str, where: str
-) -> Iterator[tuple[str, int]]:
-    """Chunks that do not end inside quotes, each with the number of its first line."""
+@cache
+def _closed_rows(delimiter: str) -> re.Pattern[str]:
+    """Matches rows for as long as each closes its quotes."""
     edge = re.escape(delimiter) + r"\n"
-    rows = re.compile(
+    return re.compile(
         r'(?:(?:[^"\n]++'
         rf'|(?<=[^{edge}])"'  # a quote inside a cell, as in 5" disk
         rf"|{_QUOTED}"
         rf'|"(?:[^"]++|"")*+"(?![^{edge}])'  # a cell of several lines ends with its quote
         r")*+\n)*+"
     )
-    carried = ""
+
+
+def _end_of_rows(chunk: str, delimiter: str, start: int = 0) -> int:
+    match = _closed_rows(delimiter).match(chunk, start) if '"' in chunk else None
+    return match.end() if match else len(chunk)
+
+
+def whole_rows(
+    chunks: Iterable[str], line: int, delimiter: str, where: str
+) -> Iterator[tuple[str, int]]:
+    """Chunks that do not end inside quotes, each with the number of its first line.
+
+    A lone quote that ends a cell leaves the text outside quotes, whatever came before it. So quotes
+    are followed only from such a one near the end, and `check_quotes` is left to see to the rest.
+    """
+    edge, carried = re.escape(delimiter) + r"\n", ""
+    closing = re.compile(rf'[^"{edge}]"[{edge}]')
     for chunk in chunks:
         chunk = carried + standard(chunk, delimiter)
-        end = match.end() if '"' in chunk and (match := rows.match(chunk)) else len(chunk)
+        found = closing.search(chunk, max(chunk.rfind('"') - TAIL, 0))
+        start = found.end() if found else 0
+        if (end := _end_of_rows(chunk, delimiter, start)) == start:
+            end = _end_of_rows(chunk, delimiter)
         chunk, carried = chunk[:end], chunk[end:]
         if chunk:
             yield chunk, line
         line += chunk.count("\n")
         if len(carried) > LONGEST_ROW:
             break
-    if carried:
+    check_quotes(carried, line, delimiter, where)
+
+
+def check_quotes(chunk: str, line: int, delimiter: str, where: str) -> None:
+    if (end := _end_of_rows(chunk, delimiter)) < len(chunk):
+        line += chunk.count("\n", 0, end)
         raise InputError(f"{where}, line {line}: a quote opens here and is never closed")
 
 
@@ -173,7 +197,7 @@ def parse(
             check_utf8=False,
         ),
     )
-    return plain_columns(table, na) if len(table) else {}
+    return plain_columns(table, na, coded=types) if len(table) else {}
 
 
 def parse_apart(
