@@ -33,7 +33,7 @@ def _resampled(name, suffix="parquet", rows=ROWS):
     """The path of a whole table's rows, drawn with replacement. None if it cannot be had."""
     path = SCRATCH / f"long-{name}.{suffix}"
     if not path.exists() and suffix != "parquet" and (source := _resampled(name)):
-        duckdb.sql(f"COPY (FROM '{source}') TO '{path}'")
+        duckdb.sql(f"SET enable_progress_bar = false; COPY (FROM '{source}') TO '{path}'")
     for _, source, _ in () if path.exists() or suffix != "parquet" else mixed_tables([name]):
         table, rng = pq.read_table(source), np.random.default_rng(0)
         with pq.ParquetWriter(path, table.schema) as writer:

@@ -24,7 +24,7 @@ import numba
 from sketchlearn.base.vectors import LANES
 
 # No fastmath: it would delete NaN checks, and could subtract a large centre after scaling.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 
 
 def compiled(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:
@@ -63,4 +63,4 @@ def compiled_sums(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a helper into each of its callers."""
-    return numba.njit(forceinline=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)

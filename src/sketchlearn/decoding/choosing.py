@@ -14,6 +14,7 @@ from sketchlearn.decoding.products.source import ProductSource
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.sketching.profile import unpaired
+from sketchlearn.summaries.encoder import NARROW
 from sketchlearn.summaries.thinning import THINNED_LIMIT
 from sketchlearn.tables.batch import Batch
 
@@ -45,8 +46,9 @@ class JoinedSource(RowSource):
 
 def _cells_serve(subset: Subset, purpose: Purpose) -> bool:
     """The cells keep every direction, and far more detail than the features."""
-    many = is_many(purpose.clusters, len(subset.schema))
-    return purpose.use == "kmeans" and many and has_cells(subset, purpose.standardize)
+    is_wide = any(len(sketch.columns) > NARROW for sketch in subset.sketches)
+    needed = is_wide or is_many(purpose.clusters, len(subset.schema))
+    return purpose.use == "kmeans" and needed and has_cells(subset, purpose.standardize)
 
 
 def _placed_serve(subset: Subset, purpose: Purpose) -> bool:
