@@ -22,7 +22,8 @@ SUMMARIZE = "import duckdb, sys; duckdb.sql(f\"SUMMARIZE FROM '{sys.argv[1]}'\")
 SAMPLING = """
 import sys, numpy as np, pyarrow.parquet as pq
 from sklearn.cluster import KMeans
-file, rng = pq.ParquetFile(sys.argv[1]), np.random.default_rng(0)
+file = pq.ParquetFile(sys.argv[1], pre_buffer=False, buffer_size=1 << 20)
+rng = np.random.default_rng(0)
 batches = (np.asarray(batch.to_tensor()) for batch in file.iter_batches(1 << 17))
 share = 20_000 / file.metadata.num_rows
 KMeans(10, n_init=10).fit(np.concatenate([b[rng.random(len(b)) < share] for b in batches]))

@@ -24,7 +24,12 @@ import numba
 from sketchlearn.base.vectors import LANES
 
 # No fastmath: it would delete NaN checks, and could subtract a large centre after scaling.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def compiled(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:

@@ -37,6 +37,8 @@ class Reservoir:
             self._keep(batch, keys)
 
     def _keep(self, batch: Batch, keys: Array) -> None:
+        if np.count_nonzero(keys < self._threshold) > self.capacity:
+            self._threshold = np.partition(keys, self.capacity)[self.capacity]
         if len(chosen := np.flatnonzero(keys < self._threshold)):
             some = batch.take(chosen)
             # The levels of the rows that were not chosen are let go.
@@ -50,7 +52,7 @@ class Reservoir:
     def sample(self) -> Batch:
         batch, keys = join(self._batches), np.concatenate(self._keys)
         if len(keys) > self.capacity:
-            self._threshold = np.partition(keys, self.capacity)[self.capacity]
+            self._threshold = min(np.partition(keys, self.capacity)[self.capacity], self._threshold)
             batch, keys = batch.take(keys < self._threshold), keys[keys < self._threshold]
         self._batches, self._keys, self._held = [batch], [keys], len(keys)
         return batch

@@ -21,18 +21,18 @@ Ledger: TypeAlias = tuple[tuple[int, int], ...]
 
 def fingerprint(batch: Batch, group: str) -> int:
     """Of some rows of one group. docs/formats.md defines it."""
-    from sketchlearn.summaries.row_loops import summed_hashes
+    from sketchlearn.summaries.counting_loops import look_up
+    from sketchlearn.summaries.row_loops import hash_values
 
     weights = np.ones(len(batch)) if batch.weights is None else batch.weights
-    starts = np.ascontiguousarray(weights).view(np.uint64) ^ np.uint64(group_salt(group))
-    columns = batch.continuous
-    if batch.categories:
-        checksums = [
-            column.mapped([zlib.crc32(_utf8(level)) for level in column.levels], np.nan)
-            for column in batch.categories
-        ]
-        columns = np.vstack([columns, *checksums])
-    return int(summed_hashes(np.ascontiguousarray(columns), starts))
+    states = np.ascontiguousarray(weights).view(np.uint64) ^ np.uint64(group_salt(group))
+    hash_values(batch.continuous, states)
+    cells = np.empty((1, len(batch)))
+    for column in batch.categories:
+        checksums = np.array([np.nan, *(zlib.crc32(_utf8(level)) for level in column.levels)])
+        look_up(checksums, column.slots, cells[0])
+        hash_values(cells, states)
+    return int(states.sum())
 
 
 def _utf8(text: str) -> bytes:

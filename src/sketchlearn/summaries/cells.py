@@ -197,11 +197,11 @@ class Anchors(PlanPart):
 
 def row_marks(batch: Batch) -> Array:
     """A hash of each row's numbers. It is found once for a batch."""
-    from sketchlearn.summaries.row_loops import summed_hashes
+    from sketchlearn.summaries.row_loops import hash_values
 
     if row_marks not in batch.memo:
         states = np.zeros(len(batch), np.uint64)
-        summed_hashes(compilable(batch.numbers.T), states)
+        hash_values(compilable(batch.numbers.T), states)
         batch.memo[row_marks] = states
     return batch.memo[row_marks]
 

@@ -5,6 +5,8 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.jit import compiled
 
+TILE = 2048  # rows, whose places in four tables stay in the nearest cache
+
 
 @compiled
 def look_up(table: Array, places: Array, out: Array) -> None:
@@ -13,36 +15,45 @@ def look_up(table: Array, places: Array, out: Array) -> None:
         out[i] = table[places[i]]
 
 
-@compiled
-def count_buckets(buckets: Array, starts: Array, weights: Array) -> Array:
-    """The weight in each bucket, with the columns end to end. The weights may be empty."""
-    counts = np.zeros(starts[-1])
-    for k in range(len(buckets)):
-        column, own = buckets[k], counts[starts[k] :]
-        for i in range(len(column)):
-            own[column[i]] += weights[i] if len(weights) else 1.0
-    return counts
+def counted(cells: Array, tables: Array, entries: int, weights: Array) -> Array:
+    """The weight in each entry of some tables, which lie end to end. The weights may be empty.
 
-
-@compiled
-def count_pairs(bins: Array, sizes: Array, weights: Array, counts: Array) -> None:
-    """Add the rows to the table of each pair of columns. The tables lie end to end in `counts`.
-
-    The weights may be empty, and `counts` can then be of integers, which are faster to add.
+    `cells` is uint16, columns × rows. A row (start, j, across, k) of `tables` is a table in which
+    each row counts at start + cells[j] · across + cells[k]. For one column, `across` is 0.
     """
-    start, cells = 0, np.empty(bins.shape[1], np.uint16)
-    for j in range(len(bins)):
-        for k in range(j + 1, len(bins)):
-            first, second, table, across = bins[j], bins[k], counts[start:], np.uint16(sizes[k])
-            for i in range(len(cells)):
-                cells[i] = first[i] * across + second[i]
-            if len(weights):
-                for i in range(len(cells)):
-                    table[cells[i]] += weights[i]
-            else:
-                for i in range(len(cells)):
-                    table[cells[i]] += 1
-            start += sizes[j] * sizes[k]
+    # Whole numbers are faster to add. Tables that only make up a four go past the end.
+    weights = weights if len(weights) else np.ones(cells.shape[1], np.uint32)
+    counts = np.zeros(entries + int(cells[0].max()) + 1, weights.dtype)
+    tables = np.concatenate([tables, np.tile([entries, 0, 0, 0], (-len(tables) % 4, 1))])
+    _add_to_tables(cells, tables, weights, np.empty((4, TILE), np.uint16), counts)
+    return counts[:entries].astype(np.float64, copy=False)
+
+
+def counted_singly(cells: Array, starts: Array, weights: Array) -> Array:
+    """The same for each column by itself. `starts` ends with the number of entries."""
+    places = np.arange(len(cells))
+    return counted(cells, np.c_[starts[:-1], places, 0 * places, places], starts[-1], weights)
+
+
+@compiled
+def _add_to_tables(cells: Array, tables: Array, weights: Array, places: Array, out: Array) -> None:
+    """Four tables at a time, since an addition to a common entry must wait for the one before."""
+    for t in range(0, len(tables), 4):
+        a, b = out[tables[t, 0] :], out[tables[t + 1, 0] :]
+        c, d = out[tables[t + 2, 0] :], out[tables[t + 3, 0] :]
+        for start in range(0, len(weights), TILE):
+            count, own = min(TILE, len(weights) - start), weights[start:]
+            for k in range(4):
+                down, across = cells[tables[t + k, 1], start:], cells[tables[t + k, 3], start:]
+                step, place = np.uint16(tables[t + k, 2]), places[k]
+                for i in range(count):
+                    place[i] = down[i] * step + across[i]
+            for i in range(count):
+                weight = own[i]
+                a[places[0, i]] += weight
+                b[places[1, i]] += weight
+                c[places[2, i]] += weight
+                d[places[3, i]] += weight
 
 
 @compiled

@@ -9,7 +9,7 @@ from numba import cuda
 from sketchlearn.features.cuda_kernel import BLOCKS, THREADS
 
 MOST_COLUMNS = 64
-GROWTH = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64, as in `rows.summed_hashes`
+GROWTH = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64, as in `row_loops.hash_values`
 
 
 @cuda.jit(device=True)

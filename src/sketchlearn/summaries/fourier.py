@@ -129,35 +129,37 @@ class GeometrySummariser:
         return 16 * self.encoder.features.size + 8 * width * (6 + across)
 
     def summarise(self, batch: Batch) -> Geometry:
-        from sketchlearn.summaries.row_loops import largest_scores, take_rows
+        from sketchlearn.summaries.row_loops import standardised
 
-        encoder, columns = self.encoder, compilable(batch.numbers.T)
-        largest = largest_scores(columns, encoder.centre, encoder.scale)
-        if largest.max() < encoder.inner_radius:
-            return self.of_parts([self._part(0, columns, batch.weights, batch.before)])
-        shells, parts = encoder.shells(largest), []
-        for shell in np.flatnonzero(np.bincount(shells)).tolist():
-            rows = np.flatnonzero(shells == shell)
-            weights = None if batch.weights is None else batch.weights[rows]
-            # Nothing tells how many rows a far shell has had, so those are summed whole.
-            before = 0 if shell else batch.before * len(rows) / len(batch)
-            parts.append(self._part(shell, take_rows(columns, rows), weights, before))
-        return self.of_parts(parts)
-
-    def _part(self, shell: int, columns: Array, weights: Array | None, before: float) -> Part:
-        from sketchlearn.summaries.row_loops import standardise
-
-        encoder, moments = self.encoder, Moments.of(columns, weights, self._directions)
-        scores = standardise(columns, encoder.centre, encoder.scale)
+        encoder = self.encoder
+        scores, largest = standardised(compilable(batch.numbers.T), encoder.centre, encoder.scale)
         latent = scores if encoder.basis is None else encoder.basis.T @ scores
+        is_far = largest >= encoder.inner_radius
+        far, near = np.flatnonzero(is_far), np.flatnonzero(~is_far)
+        shells = encoder.shells(largest[far])
+        members = {0: near} | {k: far[shells == k] for k in np.unique(shells).tolist()}
+        return self.of_parts(
+            self._part(shell, batch, latent, rows) for shell, rows in members.items() if len(rows)
+        )
+
+    def _part(self, shell: int, batch: Batch, latent: Array, rows: Array) -> Part:
+        from sketchlearn.summaries.row_loops import take_rows
+
+        def own(columns: Array) -> Array:
+            return columns if len(rows) == len(batch) else take_rows(columns, rows)
+
+        weights = None if batch.weights is None else batch.weights[rows]
+        moments = Moments.of(own(compilable(batch.numbers.T)), weights, self._directions)
+        # Nothing tells how many rows a far shell has had, so those are summed whole.
+        before = 0 if shell else batch.before * len(rows) / len(batch)
         if self._thinner and self._thinner.panels(before) > 1:
-            sums, error = self._thinner(latent, weights, before)
+            sums, error = self._thinner(latent, rows, weights, before)
             return Part(shell, moments, sums, thinning=error)
         if shell not in self._summers:
-            features = encoder.features_in(shell)
+            features = self.encoder.features_in(shell)
             on_gpu = self.device == "cuda"
             self._summers[shell] = features.cuda_summer() if on_gpu else features.summer()
-        return Part(shell, moments, self._summers[shell](latent.T, weights))
+        return Part(shell, moments, self._summers[shell](own(latent).T, weights))
 
     def of_parts(self, parts: Iterable[Part]) -> Geometry:
         return Geometry(tuple(parts), isinstance(self.encoder.features, Fourier))

@@ -153,11 +153,11 @@ class HistogramSummariser:
         return 8 * len(self.grid.edges)
 
     def summarise(self, batch: Batch) -> Histograms:
-        from sketchlearn.summaries.counting_loops import count_buckets
+        from sketchlearn.summaries.counting_loops import counted_singly
 
         grid, columns = self.grid, batch.continuous
         buckets = grid.buckets(batch)
-        counts = count_buckets(buckets, grid.starts, batch.weights_or_empty)
+        counts = counted_singly(buckets, grid.starts, batch.weights_or_empty)
         has_strays = np.add.reduceat(counts * grid.is_range, grid.starts[:-1]) > 0
         strays = {}
         for column in np.flatnonzero(grid.by_value & has_strays).tolist():

@@ -69,12 +69,21 @@ class LevelCounter:
         return 4096 * self.width
 
     def summarise(self, batch: Batch) -> Levels:
-        counts, missing = [], []
-        for column in batch.categories:
-            weights = np.bincount(column.codes + 1, batch.weights, len(column.levels) + 1)
-            counts.append(_occurring(list(column.levels), weights[1:].astype(np.float64)))
-            missing.append(weights[0])
-        return Levels(tuple(counts), np.array(missing, np.float64))
+        from sketchlearn.summaries.counting_loops import counted_singly
+
+        columns = [c.used() if len(c.levels) > limits.LEVELS else c for c in batch.categories]
+        # A column that uses more levels than 16 bits can tell apart is given up anyway.
+        starts = np.cumsum([0, *(min(len(column.levels) + 1, 1 << 16) for column in columns)])
+        slots = np.array(
+            [c.slots if c.slots.itemsize == 2 else c.slots.clip(0, 65_535) for c in columns],
+            np.uint16,
+        )
+        weights = counted_singly(slots, starts, batch.weights_or_empty)
+        counts = (
+            _occurring(list(column.levels), own[1:])
+            for column, own in zip(columns, np.split(weights, starts[1:-1]), strict=True)
+        )
+        return Levels(tuple(counts), weights[starts[:-1]])
 
     def restore(self, arrays: Arrays) -> Levels:
         names = json.loads(arrays["names"].tobytes())

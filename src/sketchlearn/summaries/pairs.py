@@ -14,7 +14,7 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.grid import Grid
 from sketchlearn.summaries.protocol import PlanPart, remaining, restored_counts, stored_counts
-from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import Schema
 
 MOST_BINS = 255  # for one column, so that an entry of a pair table has a 16-bit number
@@ -62,7 +62,7 @@ class Binning(PlanPart):
         lengths = [self.sizes.sum(), *(self.sizes[j] * self.sizes[k] for j, k in pairs)]
         return dict(zip(pairs, np.cumsum(lengths).tolist(), strict=False))
 
-    @property
+    @cached_property
     def entries(self) -> int:
         """Of the columns' own counts and of all the tables."""
         return int(self.sizes.sum() + (self.sizes.sum() ** 2 - self.sizes @ self.sizes) // 2)
@@ -135,6 +135,14 @@ class PairCounter:
                 lows = np.r_[grid.edges[grid.span(place)][:-1], np.nan]
                 self._bin_of_bucket[place] = binning[name](lows).astype(np.uint16)
 
+    @cached_property
+    def _tables(self) -> Array:
+        """Each column's own counts and then each pair's, as the counting loop takes them."""
+        binning = self.binning
+        singles = [(span.start, k, 0, k) for k, span in enumerate(binning.spans.values())]
+        pairs = [(start, j, binning.sizes[k], k) for (j, k), start in binning.starts.items()]
+        return np.array(singles + pairs)
+
     @property
     def summary_bytes(self) -> int:
         return 8 * self.binning.entries
@@ -151,18 +159,15 @@ class PairCounter:
             look_up(table, self.grid.buckets(batch)[place], next(columns))
         for name, cells in zip(binning.schema.categories, batch.categories, strict=True):
             if name in binning.bins:
-                next(columns)[:] = binning[name](cells)
+                each = Coded(np.arange(-1, len(cells.levels)), cells.levels)
+                look_up(binning[name](each).astype(np.uint16), cells.slots, next(columns))
         return bins
 
     def summarise(self, batch: Batch) -> Pairs:
-        from sketchlearn.summaries.counting_loops import count_buckets, count_pairs
+        from sketchlearn.summaries.counting_loops import counted
 
-        bins, weights, sizes = self.bins(batch), batch.weights_or_empty, self.binning.sizes
-        margins = count_buckets(bins, np.cumsum([0, *sizes]), weights)
-        kind = np.float64 if len(weights) else np.uint32
-        tables = np.zeros(self.binning.entries - len(margins), kind)
-        count_pairs(bins, sizes, weights, tables)
-        return Pairs(self.binning, np.concatenate([margins, tables]))
+        bins, entries = self.bins(batch), self.binning.entries
+        return Pairs(self.binning, counted(bins, self._tables, entries, batch.weights_or_empty))
 
     def summarise_on_device(self, rows: Any, flags: Any) -> Pairs:
         from sketchlearn.summaries.cuda_loops import count_pairs, counted

@@ -50,6 +50,8 @@ class Thinner:
 
     def __init__(self, features: Fourier) -> None:
         self.features = features
+        # Frequencies of like length share a panel, so that few panels need phases in float64.
+        self._order = np.argsort(features.projection.lengths, kind="stable")
         self._summers: dict[int, list[Summer]] = {}
 
     def panels(self, before: float) -> int:
@@ -58,24 +60,26 @@ class Thinner:
         return 1 << int(np.log2(max(most, 1)))
 
     def __call__(
-        self, columns: Array, weights: Array | None, before: float
+        self, columns: Array, rows: Array, weights: Array | None, before: float
     ) -> tuple[Array, ThinningError]:
-        """For latent rows that lie column by column."""
+        """For some of the latent rows, which lie column by column. The weights are theirs."""
         from sketchlearn.summaries.row_loops import take_rows
 
-        panels, count = self.panels(before), columns.shape[1]
-        seed = zlib.crc32(columns[:, :: 1 + count // 16].astype(np.float32).tobytes(), count)
+        panels, count = self.panels(before), len(rows)
+        seed = zlib.crc32(columns[:, rows[:: 1 + count // 16]].astype(np.float32).tobytes(), count)
         seed += int(before) << 32
         # Each run of B rows gives one to each panel, from a random start. Neither a sorted input
         # nor one that repeats itself can then favour a panel.
         runs = np.arange(0, count, panels)
         starts = portable.words(seed, "panels", len(runs), dtype="u1").astype(np.intp)
         sums = np.empty((self.features.octaves, self.features.projection.count), complex)
-        for panel, summer in enumerate(self._summers_of(panels)):
-            rows = runs + ((starts + panel) & (panels - 1))
-            rows = rows[: len(rows) - (rows[-1] >= count)]
-            own = summer(take_rows(columns, rows).T, None if weights is None else weights[rows])
-            sums[:, panel::panels] = panels * own.reshape(len(sums), -1)
+        shares = zip(np.array_split(self._order, panels), self._summers_of(panels), strict=True)
+        for panel, (frequencies, summer) in enumerate(shares):
+            dealt = runs + ((starts + panel) & (panels - 1))
+            dealt = dealt[: len(dealt) - (dealt[-1] >= count)]
+            some = take_rows(columns, rows[dealt]).T
+            own = summer(some, None if weights is None else weights[dealt])
+            sums[:, frequencies] = panels * own.reshape(len(sums), -1)
         squares = count if weights is None else weights @ weights
         # With so few digits, adding and subtracting the probes is exact.
         mantissa, exponent = np.frexp(np.sqrt((panels - 1) * squares))
@@ -85,6 +89,6 @@ class Thinner:
     def _summers_of(self, panels: int) -> list[Summer]:
         if panels not in self._summers:
             matrix, octaves = self.features.projection.matrix, self.features.octaves
-            own = (Fourier(matrix[panel::panels], octaves) for panel in range(panels))
+            own = (Fourier(matrix[some], octaves) for some in np.array_split(self._order, panels))
             self._summers[panels] = [features.summer() for features in own]
         return self._summers[panels]

@@ -140,8 +140,13 @@ def _period_starts(ordinals: pa.Array, frequency: str, name: str) -> pa.Array:
     return pa.array(np.asarray(periods.start_time), from_pandas=True)
 
 
-def describe(schema: pa.Schema, head: Columns, notation: Notation, where: str) -> Header:
-    """What each column holds, from its type or, where that does not settle it, its first values."""
+def describe(
+    schema: pa.Schema, head: Columns, notation: Notation, where: str, known: Container[str] = ()
+) -> Header:
+    """What each column holds, from its type or, where that does not settle it, its first values.
+
+    Text that is `known` not to be read as numbers is not judged again.
+    """
     check_unique(schema.names, where)
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     kinds, forms = {}, {}
@@ -151,7 +156,7 @@ def describe(schema: pa.Schema, head: Columns, notation: Notation, where: str) -
         if is_numeric(kind) or is_date(kind):
             kinds[name], forms[name] = NUMBER if is_numeric(kind) else DATE, form_of(kind)
         elif is_text(kind):
-            kinds[name] = notation.kind(name, cells)
+            kinds[name] = TEXT if name in known else notation.kind(name, cells)
         elif _is_list(kind) and name not in index and (length := _common_length(cells)):
             check_width(length, where)
             elements = [f"{name}[{element}]" for element in range(length)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,12 @@ class Coded:
         """Each cell's place in another list of levels."""
         return self.mapped([known.get(level, other) for level in self.levels], missing)
 
+    @cached_property
+    def slots(self) -> Array:
+        """The codes plus one, as the narrow unsigned numbers that compiled loops index by."""
+        slots = np.empty(len(self), np.uint16 if len(self.levels) < 1 << 16 else np.uint32)
+        return np.add(self.codes, 1, out=slots, casting="unsafe")
+
     def cells(self) -> Array:
         """The text of each cell, and None where it is missing."""
         return np.array([*self.levels, None], object)[self.codes]
@@ -59,7 +66,9 @@ class Coded:
     def used(self) -> "Coded":
         """The same cells, with only the levels that occur."""
         occurs = np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:] > 0
-        codes = np.r_[np.cumsum(occurs) - 1, -1].astype(np.int32)[self.codes]
+        if occurs.all():
+            return self
+        codes = np.append(np.cumsum(occurs) - 1, -1).astype(np.int32)[self.codes]
         return Coded(codes, [self.levels[place] for place in np.flatnonzero(occurs).tolist()])
 
     @classmethod
@@ -132,7 +141,9 @@ class Batch:
         """The numbers and then the dates, as columns × rows."""
         if not self.dates.shape[1]:
             return compilable(self.numbers.T)
-        return np.ascontiguousarray(np.concatenate([self.numbers.T, self.dates.T]))
+        if "continuous" not in self.memo:
+            self.memo["continuous"] = compilable(np.concatenate([self.numbers.T, self.dates.T]))
+        return self.memo["continuous"]
 
     @property
     def weights_or_empty(self) -> Array:

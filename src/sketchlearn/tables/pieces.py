@@ -117,6 +117,10 @@ class Selection:
     carry: tuple[str, ...] = ()
     in_order: bool = False
 
+    @property
+    def not_numbers(self) -> set[str]:
+        return {*self.schema.categories, *self.schema.dates, *self.left_out}
+
 
 class Piece(ABC):
     """A stretch of a table that can be read by itself: a file, some row groups, a stream."""

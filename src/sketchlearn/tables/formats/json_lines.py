@@ -101,7 +101,7 @@ class JsonPiece(ScannedPiece):
     ) -> tuple[list[Batch], _Found | None]:
         if not len(block := parse()):
             return [], None
-        kinds = self._piece(block).header().kinds
+        kinds = self._piece(block).header(selection).kinds
         if self._glanced is not None and not self._glanced.issuperset(kinds):
             raise LateColumns
         block, lacking = self._completed(block, kinds, selection)

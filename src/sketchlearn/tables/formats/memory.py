@@ -207,16 +207,17 @@ def _matrix_column(rows: Array, name: str) -> pa.Array:
 
 
 class ArrowPiece(Slice):
-    def header(self) -> Header:
-        return self._header(Notation())
+    def header(self, selection: Selection | None = None) -> Header:
+        return self._header(Notation(), selection)
 
-    def _header(self, notation: Notation, private: Selection | None = None) -> Header:
+    def _header(self, notation: Notation, selection: Selection | None = None) -> Header:
         schema = arrow_types.flat_schema(self.data.schema)
-        if private:
-            header = arrow_types.describe_privately(schema, private.schema.names, self.name)
+        if selection and selection.private:
+            header = arrow_types.describe_privately(schema, selection.schema.names, self.name)
         else:
             head = arrow_types.plain_columns(self.data.slice(0, JUDGED_CELLS), self.na)
-            header = arrow_types.describe(schema, head, notation, self.name)
+            known = selection.not_numbers if selection else ()
+            header = arrow_types.describe(schema, head, notation, self.name, known)
         return replace(header, named=list(header.kinds) != default_names(len(header.kinds)))
 
     def preview(self, names: Sequence[str]) -> Iterator[Columns]:
@@ -228,7 +229,7 @@ class ArrowPiece(Slice):
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
         notation = notation_for(selection)
-        header = self._header(notation, selection if selection.private else None)
+        header = self._header(notation, selection)
         convert = Converter(self, selection, header, notation)
         needed = arrow_types.stored_names(convert.binding.names, self.data.schema)
         for span, done in self._spans(len(selection.schema)):

@@ -92,7 +92,7 @@ class ParquetPiece(Piece):
     def batches(self, selection: Selection) -> Iterator[Batch]:
         with _opened(self.path) as file:
             notation = notation_for(selection, self.options.decimal)
-            header = self._header(file, notation, selection if selection.private else None)
+            header = self._header(file, notation, selection)
             convert = Converter(self, selection, header, notation)
             coded = convert.coded & set(file.schema_arrow.names)
         with _opened(self.path, coded) as file:
@@ -115,23 +115,26 @@ class ParquetPiece(Piece):
             yield cells
 
     def _header(
-        self, file: pq.ParquetFile, notation: Notation, private: Selection | None = None
+        self, file: pq.ParquetFile, notation: Notation, selection: Selection | None = None
     ) -> Header:
         schema = arrow_types.flat_schema(file.schema_arrow)
-        if private:
-            header = arrow_types.describe_privately(schema, private.schema.names, self.name)
+        if selection and selection.private:
+            header = arrow_types.describe_privately(schema, selection.schema.names, self.name)
         else:
-            header = arrow_types.describe(schema, self._head(file, schema), notation, self.name)
+            known = selection.not_numbers if selection else set()
+            head = self._head(file, schema, known)
+            header = arrow_types.describe(schema, head, notation, self.name, known)
         inner = self._keys(file, self.depth)
         keys = {key: PARTITION_KEY if key in inner else OUTER_KEY for key in self._keys(file)}
         return replace(header, kinds=header.kinds | keys)
 
-    def _head(self, file: pq.ParquetFile, schema: pa.Schema) -> Columns:
+    def _head(self, file: pq.ParquetFile, schema: pa.Schema, known: set[str]) -> Columns:
         """The first values of the columns whose types do not say what they hold."""
         unsettled = [
             field.name
             for field in schema
             if not arrow_types.is_numeric(field.type) or arrow_types.period_frequency(field)
+            if not (field.name in known and arrow_types.is_text(field.type))
         ]
         if not unsettled:
             return {}

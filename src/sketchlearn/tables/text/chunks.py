@@ -148,7 +148,8 @@ def whole_rows(
     closing = re.compile(rf'[^"{edge}]"[{edge}]')
     for chunk in chunks:
         chunk = carried + standard(chunk, delimiter)
-        found = closing.search(chunk, max(chunk.rfind('"') - TAIL, 0))
+        last = chunk.rfind('"')
+        found = closing.search(chunk, max(last - TAIL, 0), last + 2)
         start = found.end() if found else 0
         if (end := _end_of_rows(chunk, delimiter, start)) == start:
             end = _end_of_rows(chunk, delimiter)
