@@ -3,6 +3,10 @@
 Threads come from a pool outside Numba, because two threads that enter a `parallel=True` kernel at
 once can abort the process.
 
+Every first run pays for compiling, so three habits keep that short. A loop allocates nothing, and
+its Python caller does. Loops nest only one deep, since each caller optimises its callees again. And
+an option is passed as None where it is off, so that Numba compiles only the branch in use.
+
 Numba checks a cached kernel only against the file that defines it, but the machine code also holds
 functions and constants from other files, and the vector width. Numba names a cache file after its
 function, so each kernel's name gets the width, and a digest of its file and of all that this
@@ -30,6 +34,7 @@ _OPTIONS = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
+_REORDERING = {"contract", "reassoc"}
 
 
 def compiled(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:
@@ -63,9 +68,13 @@ def _remove_stale(cache_folder: str, module: str) -> None:
 
 def compiled_sums(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with leave to reorder sums, which dot products need in order to vectorise."""
-    return compiled(function, fastmath={"contract", "reassoc"})
+    return compiled(function, fastmath=_REORDERING)
 
 
-def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a helper into each of its callers."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+def inlined(function: Callable[..., Any], **overrides: Any) -> Callable[..., Any]:
+    """Compile a helper into each of its callers. Python cannot call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS | overrides)(function)
+
+
+def inlined_sums(function: Callable[..., Any]) -> Callable[..., Any]:
+    return inlined(function, fastmath=_REORDERING)

@@ -1,15 +1,17 @@
 """Run work on threads, in order, with bounded memory."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
+from functools import cache
 from threading import Event
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from sketchlearn.base import limits
 
@@ -32,7 +34,13 @@ def thread_count(n_jobs: int | None) -> int:
 
 def serial_blas() -> AbstractContextManager[Any]:
     """Our matrices are small or already spread over threads, so BLAS's own threads only spin."""
-    return threadpool_limits(1, "blas")
+    return _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+
+
+@cache
+def _libraries(with_scipy: bool) -> ThreadpoolController:
+    """Finding them takes milliseconds. NumPy has one BLAS, and SciPy loads another."""
+    return ThreadpoolController()
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

@@ -24,7 +24,7 @@ class Vector(types.Type):
         self.dtype = dtype
 
 
-# Loads, stores, arithmetic and `hadamard` take float64 too. The rest take only float32.
+# Loads, stores, arithmetic, `rint`, `if_less` and `hadamard` take float64 too.
 _VECTOR = Vector(types.float32)
 
 
@@ -85,13 +85,27 @@ def add_to(_: Any, array: Any, offset: Any, vector: Any) -> Any:
 
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
-    """One number in every lane."""
+    """One number in every lane, as float32."""
+    return _VECTOR(types.float32), _repeat
 
+
+@intrinsic
+def splat_double(_: Any, value: Any) -> Any:
+    return Vector(types.float64)(types.float64), _repeat
+
+
+def _repeat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    empty = ir.VectorType(args[0].type, LANES)(ir.Undefined)
+    first = builder.insert_element(empty, args[0], _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(_IR(ir.Undefined), args[0], _INDEX(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
 
-    return _VECTOR(types.float32), generate
+    return a(a, a, a, a), generate
 
 
 @intrinsic
@@ -103,7 +117,12 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 @intrinsic
 def rint(_: Any, a: Any) -> Any:
     """The nearest whole numbers."""
-    return _VECTOR(_VECTOR), _call("rint")
+    return a(a), _call("rint")
+
+
+@intrinsic
+def to_single(_: Any, a: Any) -> Any:
+    return _VECTOR(a), lambda context, builder, signature, args: builder.fptrunc(args[0], _IR)
 
 
 @intrinsic

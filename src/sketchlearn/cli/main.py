@@ -108,6 +108,8 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # tidy up as for Ctrl-C
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Arrow's own allocator holds on to a hundred megabytes more, and is no faster here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(50_000)  # importing Numba makes many objects, and none is garbage
     status = run(sys.argv[1:])
     gc.freeze()  # nor need they be searched on the way out

@@ -1,6 +1,7 @@
 """Options that several commands share, so that they are spelled and explained once."""
 
 import csv
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +108,26 @@ text_layout = together(
     ),
     click.option("--sheet", metavar="NAME", help="Of a workbook that has several."),
 )
+
+
+def keep_pandas_out() -> None:
+    """Save the third of a second that Arrow takes to import pandas, which a file does not need.
+
+    Arrow looks for it once, when it first converts a Python value.
+    """
+    import pyarrow
+
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
+        pyarrow.array([0])
+    finally:
+        sys.meta_path.remove(finder)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 def open_sketch(path: str, group: str | None = None) -> "Sketch":

@@ -73,6 +73,8 @@ def sketch(
     from sketchlearn.base.files import check_output
     from sketchlearn.execution.request import Request
 
+    options.keep_pandas_out()
+
     if (every is None) != (on is None):
         raise InputError("--every and --on COLUMN go together")
     own = [path for path in (rest["like"], rest["bounds"]) if path]

@@ -70,6 +70,7 @@ class FitInput:
         from sketchlearn.execution.request import Request
         from sketchlearn.sketching.planning.anchors import CellChoice
 
+        options.keep_pandas_out()
         reading = dict(self.reading)
         saved = reading.pop("save_sketch")
         if saved and output and Path(saved).resolve() == Path(output).resolve():

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sketchlearn.base.arrays import compilable
 from sketchlearn.base.threads import ordered_map, stop_if_abandoned
 from sketchlearn.execution.grouping import by_group
@@ -60,6 +62,9 @@ def summarise(
     `sample` gets some of the rows that are summed. `tell` hears the share done and the rows read.
     """
     summarisers = task.plan.summarisers(task.device)
+    # Once it has freed a block this large, glibc keeps a batch's memory for the next batch, in
+    # place of handing it back to the system and faulting it in again.
+    np.empty(31 << 20, np.uint8)
 
     def summed(job: _Job) -> tuple[Tally, Reservoir | None, float | None]:
         tally, done = Tally(), None

@@ -8,6 +8,8 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.planning.calibration import sample_capacity
 from sketchlearn.tables.batch import Batch, join
 
+FEW_LEVELS = 256
+
 
 class Reservoir:
     """Keeps the rows with the smallest random keys."""
@@ -41,8 +43,10 @@ class Reservoir:
             self._threshold = np.partition(keys, self.capacity)[self.capacity]
         if len(chosen := np.flatnonzero(keys < self._threshold)):
             some = batch.take(chosen)
-            # The levels of the rows that were not chosen are let go.
-            categories = tuple(column.used() for column in some.categories)
+            # Where there are many, the levels of the rows that were not chosen are let go.
+            categories = tuple(
+                c.used() if len(c.levels) > FEW_LEVELS else c for c in some.categories
+            )
             self._batches.append(replace(some, categories=categories, before=0))
             self._keys.append(keys[chosen])
             self._held += len(chosen)

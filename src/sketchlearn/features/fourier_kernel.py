@@ -4,15 +4,12 @@ Phases are float32 and in turns, so that reducing one is `p − rint(p)`. Sums a
 after each tile. Octaves come from the double-angle formulas, at two operations each.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from sketchlearn.base.arrays import Array
+from sketchlearn.base.arrays import Array, compilable, or_one
 from sketchlearn.base.jit import compiled, inlined
 from sketchlearn.base.vectors import (
     LANES,
-    REGISTERS,
     Vector,
     add_to,
     fma,
@@ -20,20 +17,20 @@ from sketchlearn.base.vectors import (
     load,
     rint,
     splat,
+    splat_double,
     store,
+    to_single,
 )
 
 Wave = tuple[Vector, Vector]  # twice the cosine, and the sine
-Octaves = tuple[Wave, Wave, Wave, Wave]
 
 PANEL = 2 * LANES  # frequencies projected together
 STRIP = 6  # rows projected together: 12 accumulators, which fit AVX2's 16 registers
 TILE = 192  # rows whose phases for one panel fit the L1 cache
 LEVELS = 2048  # so that squares, and the sums of a tile, are exact in float32
+PEAK = 3  # times a typical frequency, that the highest is taken to be
 SAFE_PHASE = 150.0  # radians, typical over the frequencies; past it float32 errs by nearly 1e-4
-# Phases are projected in float64 for a tile of rows at a time. They are at least so many, to be
-# worth a call, and at most so many, to bound their memory.
-FEW_PHASES, MOST_PHASES = 1 << 16, 1 << 20
+SHARED = 32  # frequencies that are given the same rows when rows are dealt; whole panels on any CPU
 
 # Minimax polynomials on half a turn either way. They are weighted to be best where doubling
 # amplifies their error most, which keeps the fourth octave within 3e-5.
@@ -50,37 +47,48 @@ class FourierKernel:
 
     def __init__(self, frequencies: Array, octaves: int, whole: bool = False) -> None:
         self.count, width = frequencies.shape
-        self.frequencies, self.octaves, self.whole = frequencies, octaves, whole
-        turns = np.pad(frequencies / (2 * np.pi), ((0, -self.count % PANEL), (0, 0)))
+        self.octaves, self.whole = octaves, whole
+        # Frequencies of like length share a panel, so that few panels need phases in float64.
+        self._order = np.argsort(np.linalg.norm(frequencies, axis=1), kind="stable")
+        turns = np.pad(frequencies[self._order] / (2 * np.pi), ((0, -self.count % PANEL), (0, 0)))
+        self._exact = np.ascontiguousarray(turns.reshape(-1, PANEL, width).transpose(0, 2, 1))
         # A column's phase rate is its typical frequency, at the top octave. It tells which rows
         # have large phases, and rescales the column so that float32 holds both factors.
-        typical = np.sqrt(np.mean(frequencies**2, axis=0))
-        self.phase_rates = np.maximum(typical, np.abs(frequencies).max(axis=0) / 8) * 2 ** (
-            octaves - 1
-        )
-        scaled = turns / np.where(self.phase_rates > 0, self.phase_rates, 1)
-        self.panels = aligned(scaled.size).reshape(-1, width, PANEL)
-        self.panels[:] = scaled.reshape(-1, PANEL, width).transpose(0, 2, 1)
+        rates = np.abs(self._exact).max(axis=2) * 2 * np.pi * 2 ** (octaves - 1) / PEAK
+        self.phase_rates = rates.max(axis=0)
+        units = or_one(self.phase_rates)
+        self._panels = aligned(turns.size).reshape(self._exact.shape)
+        self._panels[:] = self._exact / units[:, None]
+        # Each panel's share of those rates, squared, in units of what float32 can take.
+        self._strains = (rates / units).clip(1e-6) ** 2 / far_limit(width)
 
     def __call__(self, rows: Array, weights: Array | None = None) -> Array:
-        columns = np.ascontiguousarray(rows.T, np.float64)
-        weights, unit = single_weights(weights)
-        sums = np.zeros((self.octaves, 2, len(self.panels) * PANEL))
-        far = _fused(columns, self.phase_rates, weights, self.panels, sums, self.whole)
-        add_exactly(lambda tile: columns[:, tile].T @ self.frequencies.T, far, weights, sums)
-        return as_complex(sums, self.count) * unit
+        return self.dealt(rows.T, np.arange(len(rows)), weights, np.array([len(rows)]))
 
+    def dealt(self, columns: Array, rows: Array, weights: Array | None, ends: Array) -> Array:
+        """Each of some hands of rows adds to its own share of the frequencies, and to no others.
 
-def add_exactly(
-    project: Callable[[Array], Array], rows: Array, weights: Array, sums: Array
-) -> None:
-    """Add the rows at some indices, given a function from indices to phases in float64."""
-    width = sums.shape[2]
-    step = max(FEW_PHASES // width, min(TILE, MOST_PHASES // width), 1)
-    for start in range(0, len(rows), step):
-        some = rows[start : start + step]
-        radians = np.ascontiguousarray(project(some))
-        _add_radians(radians, weights[some] if len(weights) else weights, sums)
+        `rows` has the hands' places among the columns, end to end, and `weights` their weights.
+        """
+        single, unit = single_weights(weights)
+        shares = np.arange(1, len(ends) + 1) * -(-self.count // SHARED) // len(ends)
+        hands = np.c_[ends, np.minimum(shares * (SHARED // PANEL), len(self._panels))]
+        sums = np.zeros((self.octaves, 2, len(self._panels) * PANEL))
+        scratch = aligned(TILE * len(columns)), aligned(TILE * PANEL), np.empty(len(columns))
+        _fused(
+            compilable(columns.astype(np.float64, copy=False)),
+            rows,
+            single if len(single) else None,
+            hands,
+            (self.phase_rates, self._panels, self._exact, self._strains),
+            scratch,
+            sums,
+            True if self.octaves > 1 and not self.whole else None,
+            np.empty(8 * LANES, np.float32) if self.whole else None,
+        )
+        found = np.empty((self.octaves, self.count), complex)
+        found[:, self._order] = as_complex(sums, self.count).reshape(found.shape) * unit
+        return found.ravel()
 
 
 def single_weights(weights: Array | None) -> tuple[Array, float]:
@@ -97,11 +105,10 @@ def as_complex(sums: Array, count: int) -> Array:
     return (sums[:, 0, :count] - 1j * sums[:, 1, :count]).ravel()
 
 
-@compiled
 def aligned(size: int) -> Array:
     """Zeroed float32 that starts on a cache line."""
     memory = np.zeros(size + 16, np.float32)
-    start = (64 - np.intp(memory.ctypes.data) % 64) % 64 // 4
+    start = (64 - memory.ctypes.data % 64) % 64 // 4
     return memory[start : start + size]
 
 
@@ -121,94 +128,51 @@ def doubled(cos: Vector, sin: Vector) -> Wave:
 
 
 @inlined
-def _plus(totals: Wave, wave: Wave, weights: Array, row: int, weighted: bool) -> Wave:
+def _plus(totals: Wave, wave: Wave, weights: Array | None, row: int) -> Wave:
     """A plain addition where possible, since many processors have adders to spare."""
-    if weighted:
-        weight = splat(weights[row])
-        return fma(wave[0], weight, totals[0]), fma(wave[1], weight, totals[1])
-    return totals[0] + wave[0], totals[1] + wave[1]
-
-
-@inlined
-def _plus_octaves(
-    totals: Octaves, first: Wave, weights: Array, row: int, weighted: bool
-) -> Octaves:
-    second = doubled(*first)
-    third = doubled(*second)
-    return (
-        _plus(totals[0], first, weights, row, weighted),
-        _plus(totals[1], second, weights, row, weighted),
-        _plus(totals[2], third, weights, row, weighted),
-        _plus(totals[3], doubled(*third), weights, row, weighted),
+    if weights is None:
+        return totals[0] + wave[0], totals[1] + wave[1]
+    return fma(wave[0], splat(weights[row]), totals[0]), fma(
+        wave[1], splat(weights[row]), totals[1]
     )
 
 
 @inlined
-def _sum_waves(
-    phases: Array, count: int, pitch: int, weights: Array, weighted: bool, octaves: int
-) -> Octaves:
-    """Sum one vector of frequencies over the rows."""
-    nothing = splat(0), splat(0)
-    totals = nothing, nothing, nothing, nothing
-    if octaves == 1:
-        total = nothing
-        for i in range(count):
-            total = _plus(total, wave(load(phases, i * pitch)), weights, i, weighted)
-        totals = total, nothing, nothing, nothing
-    elif REGISTERS >= 32:
-        for i in range(count):
-            totals = _plus_octaves(totals, wave(load(phases, i * pitch)), weights, i, weighted)
-    else:  # the coefficients and the totals do not fit in the registers together
-        sines = np.empty(count * LANES, np.float32)
-        for i in range(count):
-            cos, sin = wave(load(phases, i * pitch))
-            store(phases, i * pitch, cos)
-            store(sines, i * LANES, sin)
-        for i in range(count):
-            first = load(phases, i * pitch), load(sines, i * LANES)
-            totals = _plus_octaves(totals, first, weights, i, weighted)
-    return totals
-
-
-@compiled
 def add_tile(
-    phases: Array, count: int, width: int, pitch: int, weights: Array, sums: Array, offset: int
+    phases: Array,
+    count: int,
+    span: tuple[int, int, int],
+    weights: Array | None,
+    sums: Array,
+    doubling: bool | None,
 ) -> None:
-    """Add the waves of `count` rows of phases, `pitch` apart, to the sums from `offset` on.
+    """Add the waves of `count` rows of phases to the sums. The phases are overwritten.
 
-    The weights may be empty. The phases are overwritten.
+    `span` is the number of frequencies, the distance between rows, and the first's place in the
+    sums. `doubling` is None if there is one octave.
     """
-    octaves, _, size = sums.shape
+    (width, pitch, offset), (octaves, _, size) = span, sums.shape
     for first in range(0, width, LANES):
-        if len(weights):  # a constant in each call, so that each loop is compiled without branches
-            totals = _sum_waves(phases[first:], count, pitch, weights, True, octaves)
-        else:
-            totals = _sum_waves(phases[first:], count, pitch, weights, False, octaves)
+        one = two = four = eight = splat(0), splat(0)
+        for i in range(count):
+            own = wave(load(phases, first + i * pitch))
+            one = _plus(one, own, weights, i)
+            if doubling is not None:
+                own = doubled(*own)
+                two = _plus(two, own, weights, i)
+                own = doubled(*own)
+                four = _plus(four, own, weights, i)
+                eight = _plus(eight, doubled(*own), weights, i)
+        totals = one, two, four, eight
         for octave in range(octaves):
             cos, sin = totals[octave]
             add_to(sums, 2 * octave * size + offset + first, cos * splat(0.5))
             add_to(sums, (2 * octave + 1) * size + offset + first, sin)
 
 
-@compiled
-def _add_radians(radians: Array, weights: Array, sums: Array) -> None:
-    """Like `add_tile`, for float64 phases, rows × frequencies, that may be many turns long."""
-    width = sums.shape[2]
-    phases = aligned(min(TILE, len(radians)) * width)
-    for start in range(0, len(radians), TILE):
-        count = min(TILE, len(radians) - start)
-        for i in range(count):
-            row, out = radians[start + i], phases[i * width : (i + 1) * width]
-            for j in range(len(row)):
-                turns = row[j] * (0.5 / np.pi)
-                out[j] = turns - np.rint(turns)
-        add_tile(phases, count, width, width, weights[start:], sums, np.intp(0))
-
-
-@compiled
-def _add_levels(phases: Array, count: int, sums: Array, offset: int) -> None:
+@inlined
+def _add_levels(phases: Array, count: int, totals: Array, sums: Array, offset: int) -> None:
     """Like `add_tile`, in integers. The bound is checked on those, so no error can break it."""
-    totals = np.empty(8 * LANES, np.float32)
     for first in range(0, PANEL, LANES):
         totals[:] = 0
         for i in range(count):
@@ -251,6 +215,17 @@ def _project(tile: Array, count: int, panel: Array, phases: Array) -> None:
 
 
 @inlined
+def _project_exactly(columns: Array, rows: Array, count: int, panel: Array, phases: Array) -> None:
+    """The same in float64, for phases of so many turns that float32 would round them."""
+    for i in range(count):
+        a = b = splat_double(0)
+        for k in range(len(panel)):
+            x = splat_double(columns[k, np.uintp(rows[i])])
+            a, b = a + x * load(panel, k * PANEL), b + x * load(panel, k * PANEL + LANES)
+        store(phases, i * PANEL, to_single(a - rint(a)))
+        store(phases, i * PANEL + LANES, to_single(b - rint(b)))
+
+
 def far_limit(width: int) -> float:
     """The squared phase past which a row needs float64. Long sums round more."""
     return SAFE_PHASE**2 / max(1, width / 12)
@@ -258,38 +233,47 @@ def far_limit(width: int) -> float:
 
 @compiled
 def _fused(
-    columns: Array, phase_rates: Array, weights: Array, panels: Array, sums: Array, whole: bool
-) -> Array:
-    """Add the rows to the sums, and return those left out because they need float64 phases."""
-    width, rows = columns.shape
-    tile, phases = aligned(TILE * width), aligned(TILE * PANEL)
-    tile_weights, squares = np.empty(TILE, np.float32), np.empty(TILE)
-    far = np.zeros(rows, np.bool_)
-    limit = np.inf if whole else far_limit(width)
-    for start in range(0, rows, TILE):
-        count = min(TILE, rows - start)
-        squares[:] = 0
-        for k in range(width):
-            column = columns[k, start:]
-            for i in range(count):
-                squares[i] += (column[i] * phase_rates[k]) ** 2
-        near = np.intp(0)
-        for i in range(count):
-            if squares[i] > limit:
-                far[start + i] = True
-                continue
-            place = near // STRIP * STRIP * width + near % STRIP
+    columns: Array,
+    rows: Array,
+    weights: Array | None,
+    hands: Array,
+    frequencies: tuple[Array, Array, Array, Array],
+    scratch: tuple[Array, Array, Array],
+    sums: Array,
+    doubling: bool | None,
+    levels: Array | None,
+) -> None:
+    """Add each hand of rows to the sums of its panels. `hands` has where both of those end.
+
+    `levels` is scratch for sums in integers, or None for sums in floats.
+    """
+    (rates, panels, exact, strains), (tile, phases, reach) = frequencies, scratch
+    width, first_row, first_panel = len(columns), 0, 0
+    for hand in range(len(hands)):
+        for start in range(first_row, hands[hand, 0], TILE):
+            count, own = min(TILE, hands[hand, 0] - start), rows[start:]
             for k in range(width):
-                tile[np.uintp(place + k * STRIP)] = columns[k, np.uintp(start + i)] * phase_rates[k]
-            tile_weights[near] = weights[start + i] if len(weights) else 1
-            near += 1
-        for index in range(len(panels) if near else 0):
-            _project(tile, near, panels[index], phases)
-            if whole:
-                _add_levels(phases, near, sums, index * PANEL)
-            else:
-                pitch = np.intp(PANEL)
-                add_tile(
-                    phases, near, pitch, pitch, tile_weights[: len(weights)], sums, index * PANEL
-                )
-    return np.flatnonzero(far)
+                column, rate, farthest = columns[k], rates[k], 0.0
+                for strip in range(0, count, STRIP):
+                    for i in range(min(STRIP, count - strip)):
+                        value = column[np.uintp(own[np.uintp(strip + i)])] * rate
+                        tile[np.uintp(strip * width + k * STRIP + i)] = value
+                        farthest = abs(value) if abs(value) > farthest else farthest
+                reach[k] = farthest
+            for index in range(first_panel, hands[hand, 1]):
+                strain = 0.0
+                for k in range(width if levels is None else 0):
+                    strain += strains[index, k] * reach[k] * reach[k]
+                if strain > 1:
+                    _project_exactly(columns, own, count, exact[index], phases)
+                else:
+                    _project(tile, count, panels[index], phases)
+                if levels is not None:
+                    _add_levels(phases, count, levels, sums, index * PANEL)
+                    continue
+                span = PANEL, PANEL, index * PANEL
+                if weights is None:
+                    add_tile(phases, count, span, None, sums, doubling)
+                else:
+                    add_tile(phases, count, span, weights[start:], sums, doubling)
+        first_row, first_panel = hands[hand, 0], hands[hand, 1]

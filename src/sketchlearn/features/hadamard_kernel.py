@@ -10,7 +10,6 @@ from sketchlearn.base.jit import compiled
 from sketchlearn.base.vectors import LANES, load, store
 from sketchlearn.features.fourier_kernel import (
     SAFE_PHASE,
-    add_exactly,
     add_tile,
     aligned,
     as_complex,
@@ -38,21 +37,41 @@ class HadamardKernel:
         weights = weights if len(weights) else np.ones(len(rows), np.float32)
         sums = np.zeros((self.octaves, 2, len(self.turns)))
         columns = np.ascontiguousarray(rows.T, np.float64)
-        far = _fused(columns, self.unit, weights, self.signs, self.turns, sums)
-        add_exactly(lambda tile: self.exact(rows[tile]), far, weights, sums)
+        size, doubling = self.signs.shape[2], True if self.octaves > 1 else None
+        pitch = size + LANES  # rows a power of two apart would share cache sets
+        scratch, far = (aligned(TILE * pitch), aligned(TILE * pitch)), np.zeros(len(rows), bool)
+        _fused(columns, self.unit, weights, (self.signs, self.turns), scratch, sums, doubling, far)
+        left = np.flatnonzero(far)
+        for some in (left[start : start + TILE] for start in range(0, len(left), TILE)):
+            turns = np.zeros((len(some), len(self.turns)))
+            turns[:, : self.count] = self.exact(rows[some]) / (2 * np.pi)
+            phases = (turns - np.rint(turns)).astype(np.float32)
+            _add_phases(phases, weights[some], sums, doubling)
         return as_complex(sums, self.count) * unit
 
 
 @compiled
+def _add_phases(phases: Array, weights: Array, sums: Array, doubling: bool | None) -> None:
+    count, width = phases.shape
+    add_tile(phases, count, (width, width, 0), weights, sums, doubling)
+
+
+@compiled
 def _fused(
-    columns: Array, unit: float, weights: Array, signs: Array, turns: Array, sums: Array
-) -> Array:
-    """Add the rows to the sums, and return those left out because they need float64 phases."""
-    (width, count), size = columns.shape, signs.shape[2]
-    pitch = size + LANES  # rows a power of two apart would share cache sets
-    tile, phases = aligned(TILE * pitch), aligned(TILE * pitch)
+    columns: Array,
+    unit: float,
+    weights: Array,
+    blocks: tuple[Array, Array],
+    scratch: tuple[Array, Array],
+    sums: Array,
+    doubling: bool | None,
+    far: Array,
+) -> None:
+    """Add the rows to the sums, and mark as `far` those left out for want of float64 phases."""
+    (signs, turns), (tile, phases) = blocks, scratch
+    (width, count), size, pitch = columns.shape, signs.shape[2], len(tile) // TILE
     limit = (SAFE_PHASE / 2 ** (len(sums) - 1)) ** 2
-    far, squares = np.zeros(count, np.bool_), np.empty(TILE)
+    squares = np.empty(TILE)
     for start in range(0, count, TILE):
         rows = min(TILE, count - start)
         squares[:] = 0
@@ -74,5 +93,4 @@ def _fused(
                 transform(row, signs[block, 2], row)
                 for k in range(0, size, LANES):
                     store(row, k, load(row, k) * load(turns, block * size + k))
-            add_tile(phases, rows, size, pitch, tile_weights, sums, block * size)
-    return np.flatnonzero(far)
+            add_tile(phases, rows, (size, pitch, block * size), tile_weights, sums, doubling)

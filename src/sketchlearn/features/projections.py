@@ -110,21 +110,6 @@ class Dense(Projection):
         return cls(shaped(arrays["frequencies"], None, width))
 
     def fourier_kernel(self, octaves: int) -> Summer:
-        from sketchlearn.features.fourier_kernel import SAFE_PHASE, FourierKernel
+        from sketchlearn.features.fourier_kernel import FourierKernel
 
-        # A few very high frequencies would send most z-scored rows to float64 for all the others
-        # too, so they get a kernel of their own.
-        high = self.lengths * 2 ** (octaves - 1) > SAFE_PHASE
-        single = FourierKernel(self._matrix, octaves)
-        usual_phase = np.linalg.norm(single.phase_rates)  # of a row with every z-score at 1
-        if high.all() or not high.any() or 2 * usual_phase < SAFE_PHASE:
-            return single
-        kernels = [(own, FourierKernel(self._matrix[own], octaves)) for own in (~high, high)]
-
-        def summed(rows: Array, weights: Array | None) -> Array:
-            sums = np.empty((octaves, self.count), complex)
-            for own, kernel in kernels:
-                sums[:, own] = kernel(rows, weights).reshape(octaves, -1)
-            return sums.ravel()
-
-        return summed
+        return FourierKernel(self._matrix, octaves)

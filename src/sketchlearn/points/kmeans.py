@@ -89,6 +89,13 @@ class Cloud:
         first = np.searchsorted(totals, (1 - rng.random(1)) * totals[-1])
         return self.extend(self.points[first], count, rng)
 
+    def quick_seeds(self, count: int, rng: np.random.Generator) -> Array:
+        """The same, but many centres are drawn several at a time."""
+        if count * self.points.shape[1] < MATRIX_FROM:
+            return self.seeds(count, rng)
+        rows, unit = self.scaled
+        return seeded_anchors(rows, self.weights, count, rng) * unit
+
     def extend(self, centres: Array, count: int, rng: np.random.Generator) -> Array:
         """Add centres by greedy k-means++, up to `count` or until every point has its own."""
         uniforms = rng.random((max(count - len(centres), 0), 2 + int(np.log(count))))

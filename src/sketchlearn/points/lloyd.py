@@ -6,95 +6,98 @@ cluster to rounding beside one sentinel of 1e30.
 
 import numpy as np
 
-from sketchlearn.base.arrays import Array
-from sketchlearn.base.jit import compiled, compiled_sums
+from sketchlearn.base.arrays import Array, compilable
+from sketchlearn.base.jit import compiled
+from sketchlearn.base.vectors import LANES, if_less, load, splat_double, store
 
-TILE = 256
+
+def nearest(columns: Array, centres: Array) -> tuple[Array, Array, Array]:
+    """Each point's nearest centre, and its squared distances to that one and to the next."""
+    return _after_steps(columns, np.empty(0), centres, 0, 0.0)[1:]
+
+
+def lloyd(columns: Array, weights: Array, centres: Array, steps: int, tolerance: float) -> Array:
+    """Move centres to the means of their points, until no cluster gains `tolerance` of its cost."""
+    return _after_steps(columns, weights, centres, steps, tolerance)[0] if steps else centres
+
+
+def _after_steps(
+    columns: Array, weights: Array, centres: Array, steps: int, tolerance: float
+) -> tuple[Array, Array, Array, Array]:
+    columns = compilable(columns.astype(np.float64, copy=False))
+    centres, (width, size) = np.array(centres, np.float64, order="C"), columns.shape
+    found, totals = np.empty((3, size + LANES)), np.empty((len(centres), width + 2))
+    # The last few points are copied, so that they too fill a vector.
+    last = np.zeros((width, LANES))
+    last[:, : size % LANES] = columns[:, size - size % LANES :]
+    _steps(columns, last, weights, centres, steps, float(tolerance), found, totals)
+    return centres, found[0, :size].astype(np.int64), found[1, :size], found[2, :size]
 
 
 @compiled
-def nearest(columns: Array, centres: Array) -> tuple[Array, Array, Array]:
-    """Each point's nearest centre, and its squared distances to that one and to the next."""
-    count = columns.shape[1]
-    labels, squares = np.zeros(count, np.int64), np.empty(TILE)
-    best, second = np.full(count, np.inf), np.full(count, np.inf)
-    for start in range(0, count, TILE):
-        size = min(TILE, count - start)
-        label, first, other = labels[start:], best[start:], second[start:]
-        for k in range(len(centres)):
-            squares[:] = 0
-            for j in range(len(columns)):
-                column, centre = columns[j, start:], centres[k, j]
-                for i in range(size):
-                    squares[i] += (column[i] - centre) ** 2
-            for i in range(size):
-                square, held = squares[i], first[i]
-                label[i] = k if square < held else label[i]
-                other[i] = min(other[i], max(square, held))
-                first[i] = min(square, held)
-    return labels, best, second
+def _steps(
+    columns: Array,
+    last: Array,
+    weights: Array,
+    centres: Array,
+    steps: int,
+    tolerance: float,
+    found: Array,
+    totals: Array,
+) -> None:
+    """With no steps, it only assigns the points.
+
+    `found` is for each point's label, and its squared distances to that centre and to the next.
+    `totals` is for each cluster's summed offsets, its weight and its cost.
+    """
+    (width, size), pitch = columns.shape, found.shape[1]
+    for _ in range(max(steps, 1)):
+        totals[:] = 0
+        for start in range(0, size, LANES):
+            count = min(LANES, size - start)
+            points, offset, step = (columns, start, size) if count == LANES else (last, 0, LANES)
+            label, first, other = splat_double(0), splat_double(np.inf), splat_double(np.inf)
+            for k in range(len(centres)):
+                square = splat_double(0)
+                for j in range(width):
+                    gap = load(points, j * step + offset) - splat_double(centres[k, j])
+                    square = square + gap * gap
+                label = if_less(square, first, splat_double(k), label)
+                other = if_less(square, first, first, if_less(square, other, square, other))
+                first = if_less(square, first, square, first)
+            store(found, start, label)
+            store(found, pitch + start, first)
+            store(found, 2 * pitch + start, other)
+        for i in range(size if steps else 0):
+            own, weight = np.uintp(found[0, i]), weights[i]
+            for j in range(width):
+                totals[own, j] += weight * (columns[j, i] - centres[own, j])
+            totals[own, width] += weight
+            totals[own, width + 1] += weight * found[1, i]
+        moving = False
+        for cluster in range(len(centres)):
+            mass, gain = totals[cluster, width], 0.0
+            for j in range(width if mass > 0 else 0):
+                centres[cluster, j] += totals[cluster, j] / mass
+                gain += totals[cluster, j] * (totals[cluster, j] / mass)
+            moving |= gain > tolerance * totals[cluster, width + 1]
+        if not moving:
+            break
 
 
-@compiled_sums
 def add_centres(columns: Array, weights: Array, centres: Array, uniforms: Array) -> Array:
     """Greedy k-means++: for each row of `uniforms`, draw some points and add the best as a centre.
 
     It stops early once every point has its own.
     """
-    (width, size), count = columns.shape, len(centres)
-    chosen, trial = np.empty((count + len(uniforms), width)), np.empty((1, width))
-    for k in range(count):
-        for j in range(width):
-            chosen[k, j] = centres[k, j]
-    best, totals = nearest(columns, centres)[1], np.empty(size)
+    best, chosen = nearest(columns, centres)[1], []
     for draws in uniforms:
-        total = 0.0
-        for i in range(size):
-            totals[i] = total = total + weights[i] * best[i]
-        if not total > 0:
+        totals = np.cumsum(weights * best)
+        if not totals[-1] > 0:
             break
-        most, winner = -1.0, best
-        for draw in draws:
-            point, last = 0, size - 1  # bisect for the point at this share of the cost
-            while point < last:
-                middle = (point + last) // 2
-                below = totals[middle] < (1 - draw) * total
-                point, last = (middle + 1, last) if below else (point, middle)
-            for j in range(width):
-                trial[0, j] = columns[j, point]
-            squares, gain = nearest(columns, trial)[1], 0.0
-            for i in range(size):
-                squares[i] = squares[i] if squares[i] < best[i] else best[i]
-                gain += weights[i] * (best[i] - squares[i])
-            if gain > most:
-                most, winner = gain, squares
-                for j in range(width):
-                    chosen[count, j] = trial[0, j]
-        best, count = winner, count + 1
-    return chosen[:count]
-
-
-@compiled
-def lloyd(columns: Array, weights: Array, centres: Array, steps: int, tolerance: float) -> Array:
-    """Move centres to the means of their points, until no cluster gains `tolerance` of its cost."""
-    centres = centres.copy()
-    count, width = centres.shape
-    for _ in range(steps):
-        labels, best, _ = nearest(columns, centres)
-        shifts, masses, costs = np.zeros((count, width)), np.zeros(count), np.zeros(count)
-        for i in range(len(labels)):
-            k, weight = labels[i], weights[i]
-            masses[k] += weight
-            costs[k] += weight * best[i]
-            for j in range(width):
-                shifts[k, j] += weight * (columns[j, i] - centres[k, j])
-        moving = False
-        for k in range(count):
-            gain = 0.0
-            for j in range(width if masses[k] > 0 else 0):
-                centres[k, j] += shifts[k, j] / masses[k]
-                gain += shifts[k, j] * (shifts[k, j] / masses[k])
-            moving |= gain > tolerance * costs[k]
-        if not moving:
-            break
-    return centres
+        points = np.searchsorted(totals, (1 - draws) * totals[-1])
+        trials = np.minimum([nearest(columns, columns.T[[point]])[1] for point in points], best)
+        winner = ((best - trials) @ weights).argmax()
+        best = trials[winner]
+        chosen.append(points[winner])
+    return np.concatenate([centres, columns.T[chosen]])

@@ -8,11 +8,10 @@ the right one is nearly always that or one of the next two.
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.base.jit import compiled, inlined
+from sketchlearn.base.jit import compiled
 
 NEAREST, FARTHEST = -10, 8  # the powers of two, of the middle edges' spread, that keys tell apart
 FINE_BITS, COARSE_BITS, MANY_EDGES = 9, 4, 256  # so many keys to each power of two, as bits
-TILE = 1024
 
 
 class BucketSearch:
@@ -40,9 +39,16 @@ class BucketSearch:
 
     def __call__(self, columns: Array) -> Array:
         """Each cell's bucket within its column, as columns × rows."""
-        return _buckets(
-            columns, self.edges, self.starts, self.centres, self.factors, self.bits, self.tables
-        )
+        buckets, keys = np.empty(columns.shape, np.uint16), np.empty(columns.shape[1], np.uint32)
+        for k, (cells, out) in enumerate(zip(columns, buckets, strict=True)):
+            edges, centre, factor = (
+                self.edges[self.starts[k] : self.starts[k + 1]],
+                self.centres[k],
+                self.factors[k],
+            )
+            _keys(cells, centre, factor, self.bits, keys)
+            _buckets(cells, keys, edges, self.tables[k], out)
+        return buckets
 
 
 def _half(bits: int) -> int:
@@ -61,37 +67,17 @@ def _keys(values: Array, centre: float, factor: float, bits: int, out: Array) ->
         out[i] = half - 1 - step if offset < 0 else half + step
 
 
-@inlined
-def _bisected(edges: Array, value: float, low: int, high: int) -> int:
-    """The last edge from `low` to `high` that is at most the value."""
-    while low < high:
-        middle = (low + high + 1) // 2
-        low, high = (middle, high) if value >= edges[middle] else (low, middle - 1)
-    return low
-
-
 @compiled
-def _buckets(
-    columns: Array,
-    edges: Array,
-    starts: Array,
-    centres: Array,
-    factors: Array,
-    bits: int,
-    tables: Array,
-) -> Array:
-    buckets, keys = np.empty(columns.shape, np.uint16), np.empty(TILE, np.uint32)
-    for k in range(len(columns)):
-        own, table = edges[starts[k] : starts[k + 1]], tables[k]
-        above, missing = own[1:], len(own) - 1
-        for start in range(0, columns.shape[1], TILE):
-            values, out = columns[k, start : start + TILE], buckets[k, start:]
-            _keys(values, centres[k], factors[k], bits, keys)
-            for i in range(len(values)):
-                value, place = values[i], np.uintp(table[keys[i]])
-                place += np.uintp(value >= above[place])
-                place += np.uintp(value >= above[place])
-                out[i] = place if value == value else missing
-                if value >= above[place]:
-                    out[i] = _bisected(own, value, np.intp(place), np.intp(table[keys[i] + 1]))
-    return buckets
+def _buckets(values: Array, keys: Array, edges: Array, table: Array, out: Array) -> None:
+    above, missing = edges[1:], len(edges) - 1
+    for i in range(len(values)):
+        value, place = values[i], np.uintp(table[keys[i]])
+        place += np.uintp(value >= above[place])
+        place += np.uintp(value >= above[place])
+        if value >= above[place]:  # bisect for the last edge that is at most the value
+            last = np.uintp(table[keys[i] + 1])
+            while place < last:
+                middle = (place + last + np.uintp(1)) >> np.uintp(1)
+                below = value < edges[middle]
+                place, last = (place, middle - np.uintp(1)) if below else (middle, last)
+        out[i] = place if value == value else missing

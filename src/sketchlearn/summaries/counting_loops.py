@@ -56,10 +56,15 @@ def _add_to_tables(cells: Array, tables: Array, weights: Array, places: Array, o
                 d[places[3, i]] += weight
 
 
-@compiled
 def count_breaks(columns: Array, steps: Array, orders: Array) -> Array:
     """How many rows break each of the `Rules`. A missing cell breaks none."""
     counts = np.zeros(len(steps) + len(orders))
+    _count_breaks(columns, steps, orders, counts)
+    return counts
+
+
+@compiled
+def _count_breaks(columns: Array, steps: Array, orders: Array, counts: Array) -> None:
     for rule in range(len(steps)):
         column, step, power = columns[steps[rule, 0]], float(steps[rule, 1]), 10.0 ** steps[rule, 2]
         factor, broken = power / step, 0
@@ -74,4 +79,3 @@ def count_breaks(columns: Array, steps: Array, orders: Array) -> Array:
         for i in range(len(lower)):
             broken += lower[i] > upper[i]
         counts[len(steps) + rule] = broken
-    return counts

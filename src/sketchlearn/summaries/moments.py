@@ -57,7 +57,7 @@ class Moments:
             deviations *= roots
         pattern = None
         if directions is None:
-            scatter = deviations @ deviations.T
+            scatter = np.dot(deviations, deviations.T)  # unlike @, this always lets go of the GIL
             squares = scatter.diagonal().copy()
             if len(gappy := np.flatnonzero(missing)):
                 pattern = _pattern(deviations, ~np.isnan(columns[gappy]) * roots, gappy, present)

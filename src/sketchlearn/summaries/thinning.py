@@ -7,13 +7,17 @@ that every feature is as precise as `WHOLE_ROWS` rows would make it.
 
 import zlib
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sketchlearn.base import portable
 from sketchlearn.base.arrays import Array
 from sketchlearn.features import Fourier
-from sketchlearn.features.projections import Summer
+
+if TYPE_CHECKING:
+    from sketchlearn.features.fourier_kernel import FourierKernel
 
 WHOLE_ROWS = 100_000  # at the start of each input and group, which add to every feature
 THINNED_LIMIT = 1 / 2_000  # the variance of a feature's mean past which decoding suffers
@@ -50,9 +54,12 @@ class Thinner:
 
     def __init__(self, features: Fourier) -> None:
         self.features = features
-        # Frequencies of like length share a panel, so that few panels need phases in float64.
-        self._order = np.argsort(features.projection.lengths, kind="stable")
-        self._summers: dict[int, list[Summer]] = {}
+
+    @cached_property
+    def _kernel(self) -> "FourierKernel":
+        from sketchlearn.features.fourier_kernel import FourierKernel
+
+        return FourierKernel(self.features.projection.matrix, self.features.octaves)
 
     def panels(self, before: float) -> int:
         """A power of two."""
@@ -63,8 +70,6 @@ class Thinner:
         self, columns: Array, rows: Array, weights: Array | None, before: float
     ) -> tuple[Array, ThinningError]:
         """For some of the latent rows, which lie column by column. The weights are theirs."""
-        from sketchlearn.summaries.row_loops import take_rows
-
         panels, count = self.panels(before), len(rows)
         seed = zlib.crc32(columns[:, rows[:: 1 + count // 16]].astype(np.float32).tobytes(), count)
         seed += int(before) << 32
@@ -72,23 +77,12 @@ class Thinner:
         # nor one that repeats itself can then favour a panel.
         runs = np.arange(0, count, panels)
         starts = portable.words(seed, "panels", len(runs), dtype="u1").astype(np.intp)
-        sums = np.empty((self.features.octaves, self.features.projection.count), complex)
-        shares = zip(np.array_split(self._order, panels), self._summers_of(panels), strict=True)
-        for panel, (frequencies, summer) in enumerate(shares):
-            dealt = runs + ((starts + panel) & (panels - 1))
-            dealt = dealt[: len(dealt) - (dealt[-1] >= count)]
-            some = take_rows(columns, rows[dealt]).T
-            own = summer(some, None if weights is None else weights[dealt])
-            sums[:, frequencies] = panels * own.reshape(len(sums), -1)
+        dealt = runs + ((starts + np.arange(panels)[:, None]) & (panels - 1))
+        ends, dealt = np.cumsum(len(runs) - (dealt[:, -1] >= count)), dealt[dealt < count]
+        own = None if weights is None else weights[dealt]
+        sums = panels * self._kernel.dealt(columns, rows[dealt], own, ends)
         squares = count if weights is None else weights @ weights
         # With so few digits, adding and subtracting the probes is exact.
         mantissa, exponent = np.frexp(np.sqrt((panels - 1) * squares))
         deviation = np.ldexp(np.rint(mantissa * 1024) / 1024, exponent)
-        return sums.ravel(), ThinningError(deviation * portable.signs(seed, "probes", PROBES))
-
-    def _summers_of(self, panels: int) -> list[Summer]:
-        if panels not in self._summers:
-            matrix, octaves = self.features.projection.matrix, self.features.octaves
-            own = (Fourier(matrix[some], octaves) for some in np.array_split(self._order, panels))
-            self._summers[panels] = [features.summer() for features in own]
-        return self._summers[panels]
+        return sums, ThinningError(deviation * portable.signs(seed, "probes", PROBES))

@@ -73,6 +73,8 @@ class Coded:
 
     @classmethod
     def join(cls, columns: Sequence["Coded"]) -> "Coded":
+        if all(column.levels == columns[0].levels for column in columns):
+            return cls(np.concatenate([column.codes for column in columns]), columns[0].levels)
         columns = [column.used() for column in columns]
         levels = list(dict.fromkeys(chain.from_iterable(column.levels for column in columns)))
         known = {level: place for place, level in enumerate(levels)}

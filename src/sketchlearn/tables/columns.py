@@ -21,7 +21,7 @@ from sketchlearn.tables.arrow_types import (
     without_value,
 )
 from sketchlearn.tables.batch import Batch, Coded
-from sketchlearn.tables.levels import GARBLED, read_groups, read_levels
+from sketchlearn.tables.levels import GARBLED, Names, read_groups, read_levels
 from sketchlearn.tables.names import bind
 from sketchlearn.tables.pieces import TEXT, Columns, Header, Piece, Selection
 from sketchlearn.tables.schema import Column
@@ -52,6 +52,7 @@ class Converter:
     ) -> None:
         self.piece, self.schema, self.header = piece, selection.schema, header
         self.notation, self.strict = notation, not selection.private
+        self._names: dict[str, Names] = {name: {} for name in self.schema.categories}
         self.binding = bind(selection, header, piece.name)
         piece.absent, piece.unexpected = self.binding.absent, self.binding.unexpected
         for name in self.schema.numbers if selection.private else ():
@@ -112,7 +113,7 @@ class Converter:
         piece, kind = self.piece, cells.type
         if not self.strict and (pa.types.is_nested(kind) or pa.types.is_temporal(kind)):
             raise CellError(column.name, 0, f"it holds {kind}, not levels")
-        coded = read_levels(column.name, cells, column.form, piece.typed)
+        coded = read_levels(column.name, cells, column.form, piece.typed, self._names[column.name])
         if self.strict and not piece.typed and GARBLED in "".join(coded.levels):
             note = (
                 f"{piece.name} has bytes that are not UTF-8 in column {column.name}, and levels "

@@ -1,6 +1,5 @@
 """Settle which columns of a table are kept, and as what kind."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -44,7 +43,13 @@ from sketchlearn.tables.schema import (
 )
 from sketchlearn.tables.text.date_parsing import Spelled, two_ways_problem
 from sketchlearn.tables.text.formula_escaping import unguarded_name
-from sketchlearn.tables.text.numbers import CellError, CellwiseNotation, Notation, matches
+from sketchlearn.tables.text.numbers import (
+    CellError,
+    CellwiseNotation,
+    Notation,
+    matches,
+    plain_numbers,
+)
 from sketchlearn.tables.text.totals import is_total_label
 
 STRAY_SHARE = 0.01  # of a date column's cells; with more that are not dates, it is text
@@ -185,8 +190,7 @@ def _judged(
 
 def _form_of_numbers(name: str, values: pa.Array) -> str | None:
     """The form of text that holds numbers, and None for other text."""
-    with contextlib.suppress(pa.ArrowInvalid):  # plain numbers need no slow scan
-        values.cast(pa.float64())
+    if plain_numbers(values) is not None:  # these need no slow scan
         return "integer" if matches(values, "^[+-]?[0-9]+$").all() else "float"
     if Notation().kind(name, values) != NUMBER:
         return None

@@ -1,17 +1,21 @@
 """The levels of a category and the names of groups, as text, from a column of any type."""
 
 import contextlib
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchlearn.base import limits
 from sketchlearn.tables.arrow_types import is_text, stored_numbers, valid_text
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.missing import AMONG_LEVELS
 from sketchlearn.tables.schema import LEVEL_FORMS
 from sketchlearn.tables.text.formula_escaping import unguarded
 from sketchlearn.tables.text.numbers import CellError
+
+Names = dict[object, str]  # the level that each stored value stands for
 
 GARBLED = "\ufffd"  # what a byte that is not UTF-8 is read as
 NOT_UTF8 = "this is not UTF-8 text; state the file's encoding, as in --encoding cp1252"
@@ -20,15 +24,21 @@ _WRITTEN_IN_FULL = 1e9  # Arrow writes a larger float with an exponent, as in 1.
 _MOMENT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8})"
 
 
-def read_levels(column: str, cells: pa.Array, form: str, typed: bool) -> Coded:
+def read_levels(
+    column: str, cells: pa.Array, form: str, typed: bool, known: Names | None = None
+) -> Coded:
     """A category. Unless its form is text, 1, 1.0 and "1" are one level.
 
-    In a `typed` source only a null or empty cell is missing, and text is kept as it is.
+    In a `typed` source only a null or empty cell is missing, and text is kept as it is. `known` is
+    the caller's memory of this column's values, so that each is looked at once.
     """
-    from_text = is_text(cells.type) or pa.types.is_dictionary(cells.type)
-    coded = _encoded(column, cells, "be levels")
-    names = _names(coded, typed, AMONG_LEVELS)
-    return _merged(coded, names if from_text and form == "text" else _canonical(names))
+    as_written = form == "text" and (is_text(cells.type) or pa.types.is_dictionary(cells.type))
+
+    def named(values: pa.Array) -> pa.Array:
+        names = _names(values, typed, AMONG_LEVELS)
+        return names if as_written else _canonical(names)
+
+    return _coded(_encoded(column, cells, "be levels"), named, {} if known is None else known)
 
 
 def read_groups(column: str, cells: pa.Array, strict: bool = True, typed: bool = True) -> Coded:
@@ -36,8 +46,12 @@ def read_groups(column: str, cells: pa.Array, strict: bool = True, typed: bool =
 
     A private sketch is not `strict`. Its public list says whether a name such as NA is a group.
     """
-    coded, missing = _encoded(column, cells, "name groups"), AMONG_LEVELS if strict else ("",)
-    groups = _merged(coded, _canonical(pc.utf8_trim_whitespace(_names(coded, typed, missing))))
+
+    def named(values: pa.Array) -> pa.Array:
+        names = _names(values, typed, AMONG_LEVELS if strict else ("",))
+        return _canonical(pc.utf8_trim_whitespace(names))
+
+    groups = _coded(_encoded(column, cells, "name groups"), named, {})
     if strict and (garbled := groups.mapped([GARBLED in n for n in groups.levels], False)).any():
         raise CellError(column, garbled.argmax(), NOT_UTF8)
     return groups
@@ -56,9 +70,7 @@ def levels_array(column: Coded, form: str) -> pa.Array:
 
 def _encoded(column: str, cells: pa.Array, purpose: str) -> pa.DictionaryArray:
     if pa.types.is_dictionary(cells.type):
-        return pa.DictionaryArray.from_arrays(
-            cells.indices, valid_text(cells.dictionary), safe=False
-        )
+        return cells
     if cells.null_count == len(cells) and not pa.types.is_floating(cells.type):
         cells = pa.nulls(len(cells), pa.string())
     try:
@@ -66,7 +78,7 @@ def _encoded(column: str, cells: pa.Array, purpose: str) -> pa.DictionaryArray:
             cells = cells.cast(pa.float32()) if pa.types.is_float16(cells.type) else cells
             cells = pc.if_else(pc.is_nan(cells), None, cells)
         elif is_text(cells.type) or "binary" in str(cells.type).partition("<")[0]:
-            return _encoded(column, cells.cast(pa.large_binary()).dictionary_encode(), purpose)
+            cells = cells.cast(pa.large_binary())
         elif not pa.types.is_integer(cells.type):
             cells = cells.cast(pa.string())
         return cells.dictionary_encode()
@@ -74,9 +86,9 @@ def _encoded(column: str, cells: pa.Array, purpose: str) -> pa.DictionaryArray:
         raise CellError(column, 0, f"values of type {cells.type} cannot {purpose}") from None
 
 
-def _names(coded: pa.DictionaryArray, typed: bool, missing: tuple[str, ...]) -> pa.Array:
+def _names(values: pa.Array, typed: bool, missing: tuple[str, ...]) -> pa.Array:
     """The distinct values as text, with "" for those that a text file spells as missing."""
-    names = _spelled(coded.dictionary)
+    names = _spelled(values)
     if typed:
         return names
     names = unguarded(pc.utf8_trim_whitespace(names))
@@ -85,6 +97,8 @@ def _names(coded: pa.DictionaryArray, typed: bool, missing: tuple[str, ...]) -> 
 
 def _spelled(values: pa.Array) -> pa.Array:
     """Distinct values as text. A whole number has the same digits in a column of any type."""
+    if pa.types.is_large_binary(values.type):
+        return valid_text(values)
     names = values.cast(pa.string())
     if not pa.types.is_floating(values.type):
         return names
@@ -105,12 +119,19 @@ def _canonical(names: pa.Array) -> pa.Array:
     return names
 
 
-def _merged(coded: pa.DictionaryArray, names: pa.Array) -> Coded:
+def _coded(coded: pa.DictionaryArray, named: Callable[[pa.Array], pa.Array], known: Names) -> Coded:
     """Give each entry of the dictionary its name. Equal names are one level, and "" is missing."""
-    levels = pc.if_else(pc.equal(names, ""), None, names).dictionary_encode()
-    codes = coded.indices
-    if len(levels.dictionary) < len(names):  # as a rule, each entry is a level of its own
-        codes = levels.indices.take(codes)
-    codes = codes.cast(pa.int32())
-    codes = pc.fill_null(codes, -1) if codes.null_count else codes
-    return Coded(np.array(stored_numbers(codes), np.int32), levels.dictionary.to_pylist())
+    values = coded.dictionary
+    values = values.cast(pa.large_binary()) if is_text(values.type) else values
+    stored = values.to_pylist()
+    names = [known[value] for value in stored if value in known]
+    if len(names) < len(stored):
+        names = [name or "" for name in named(values).to_pylist()]
+        known.update(zip(stored, names, strict=True) if len(known) < limits.LEVELS else ())
+    indices = coded.indices
+    indices = pc.fill_null(indices.cast(pa.int32()), -1) if indices.null_count else indices
+    codes = np.array(stored_numbers(indices), np.int32)
+    if all(names) and len(set(names)) == len(names):  # as a rule, each is a level of its own
+        return Coded(codes, names)
+    levels = Coded.of(name or None for name in names)
+    return Coded(np.append(levels.codes, np.int32(-1)).take(codes), levels.levels)

@@ -8,8 +8,8 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.vectors import LANES
 from sketchlearn.decoding.density.lbfgs import minimise
-from sketchlearn.decoding.density.misfit import MisfitTerms, mixture_misfit
-from sketchlearn.decoding.density.refinement import Start, moved, objective
+from sketchlearn.decoding.density.misfit import MisfitTerms, Workspace, workspace
+from sketchlearn.decoding.density.refinement import Start, evaluated
 
 POINT_VARIANCE = 1e-7  # an atom with less in every direction is a point, and is not widened
 # Atoms this light add nothing to the model, so the misfit's gradient is their overlap with the
@@ -117,16 +117,19 @@ class Misfit:
 
     def __call__(self, atoms: Atoms) -> tuple[float, Atoms]:
         """The value, and its gradient in each of the atoms' three arrays."""
-        value, by_weights, by_blocks, _ = self._evaluated(atoms)
-        return value, atoms.with_blocks(by_weights, by_blocks)
+        value, work = self._evaluated(atoms)
+        return value, atoms.with_blocks(work.by_weights, work.by_blocks)
 
     def residual(self, atoms: Atoms) -> Array:
         """The model minus the target, octaves × frequencies."""
-        parts = self._evaluated(atoms)[3]
+        parts = self._evaluated(atoms)[1].residual
         return (parts[:, 0] - 1j * parts[:, 1])[:, : self.size].astype(complex)
 
-    def _evaluated(self, atoms: Atoms) -> tuple[float, Array, Array, Array]:
-        return mixture_misfit(self.terms(atoms), atoms.weights.astype(np.float64), atoms.blocks)
+    def _evaluated(self, atoms: Atoms) -> tuple[float, Workspace]:
+        terms, fixed = self.terms(atoms), np.zeros((*atoms.means.shape, 1))
+        start = Start(atoms.blocks, fixed, np.empty(0), normalised=False)
+        work = workspace(terms, start.blocks)
+        return evaluated(terms, start, work, start.at(atoms.weights))[0], work
 
     def overlaps(self, atoms: Atoms) -> Atoms:
         """Each atom's inner product with the target in place of its weight, and its gradients."""
@@ -164,6 +167,7 @@ def refine(
         scales = (atoms.roots**2 + LEAST_VARIANCE) ** 0.25 if atoms.roots.size else np.ones(width)
         preconditioners, rewards = (step_scale * scales)[:, :, None], np.empty(0)
     start = Start(atoms.blocks, np.ascontiguousarray(preconditioners), rewards, normalised)
-    x = np.r_[np.sqrt(atoms.weights), np.zeros(start.blocks.size)]
-    x, _ = minimise(partial(objective, misfit.terms(atoms), start), x, steps, tolerance)
-    return atoms.with_blocks(*moved(start, x))
+    work = workspace(terms := misfit.terms(atoms), start.blocks)
+    objective = partial(evaluated, terms, start, work)
+    objective(minimise(objective, start.at(atoms.weights), steps, tolerance)[0])
+    return atoms.with_blocks(work.weights, work.blocks)

@@ -1,6 +1,6 @@
 """A mixture's misfit to a sketch, and its gradient. This is the inner loop of decoding.
 
-It is compiled as a whole, so that two decodings can run side by side without the GIL.
+`refinement.objective` runs these steps in one call, so that two decodings can run side by side.
 
 An atom's mean and its covariance's root lie together in one *block* of d × (1 + c) numbers: the
 mean, and then the root's c columns. A Dirac has c = 0, a diagonal covariance has its standard
@@ -13,7 +13,7 @@ import numpy as np
 import scipy.linalg  # noqa: F401  # loads the BLAS behind `@` here, so that its threads can be limited
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.base.jit import compiled_sums, inlined
+from sketchlearn.base.jit import inlined, inlined_sums
 from sketchlearn.base.vectors import LANES, Vector, fma, load, maximum, splat, store
 from sketchlearn.features.fourier_kernel import aligned, doubled, wave
 
@@ -38,46 +38,73 @@ class MisfitTerms(NamedTuple):
     moment_penalty: float
 
 
-@compiled_sums
-def mixture_misfit(
-    terms: MisfitTerms, weights: Array, blocks: Array
-) -> tuple[float, Array, Array, Array]:
-    """The value, its gradients in the weights and in the blocks, and the model less the target."""
-    count, width, depth = blocks.shape
-    means, spreads = np.empty((count, width)), np.zeros((count, len(terms.entries)))
-    for k in range(count):
-        block = blocks[k]
-        for column in range(width):
-            means[k, column] = block[column, 0]
-        for entry in range(len(terms.entries)):
-            i, j = np.uintp(terms.entries[entry, 0]), np.uintp(terms.entries[entry, 1])
-            total = 0.0
-            for c in range(1, depth):
-                total += block[i, c] * block[j, c]
+class Workspace(NamedTuple):
+    """What one evaluation fills in. A name that starts with `by_` is the gradient in the rest."""
+
+    weights: Array
+    blocks: Array
+    by_weights: Array
+    by_blocks: Array
+    residual: Array  # the model less the target, in the target's shape
+    means: Array  # atoms × d
+    spreads: Array  # atoms × entries
+    by_means: Array
+    by_spreads: Array
+    phases: Array  # atoms × frequencies
+    exponents: Array
+    scratch: Array
+    excess: Array  # the mixture's second moments less the data's, and below those its mean
+
+
+def workspace(terms: MisfitTerms, blocks: Array) -> Workspace:
+    (count, width, _), size, entries = blocks.shape, len(terms.dither), len(terms.entries)
+
+    def singles(length: int) -> Array:
+        return np.empty((count, length), np.float32)
+
+    return Workspace(
+        weights=np.empty(count),
+        blocks=np.empty(blocks.shape),
+        by_weights=np.empty(count),
+        by_blocks=np.empty(blocks.shape),
+        residual=np.empty_like(terms.target),
+        means=singles(width),
+        spreads=singles(entries),
+        by_means=singles(width),
+        by_spreads=singles(entries),
+        phases=singles(size),
+        exponents=singles(size),
+        scratch=aligned((count + 1) * (2 * len(terms.target) + 1) * LANES),
+        excess=np.empty((width + 1, width)),
+    )
+
+
+@inlined_sums
+def fill_moments(blocks: Array, entries: Array, means: Array, spreads: Array) -> None:
+    """Each atom's mean, and the `entries` of its covariance."""
+    for k in range(len(blocks)):
+        for column in range(blocks.shape[1]):
+            means[k, column] = blocks[k, column, 0]
+        for entry in range(len(entries)):
+            i, j, total = np.uintp(entries[entry, 0]), np.uintp(entries[entry, 1]), 0.0
+            for c in range(1, blocks.shape[2]):
+                total += blocks[k, i, c] * blocks[k, j, c]
             spreads[k, entry] = total
 
-    phases = means.astype(np.float32) @ terms.frequencies
-    exponents = spreads.astype(np.float32) @ terms.products
-    value, by_weights, residual = _compare(terms, weights, phases, exponents)
-    # `_compare` has left the gradients in `phases` and `exponents`.
-    by_means = (phases @ terms.frequencies.T).astype(np.float64)
-    by_spreads = (exponents @ terms.products.T).astype(np.float64)
-    if terms.moment_penalty:
-        value += _match_moments(terms, weights, means, spreads, by_weights, by_means, by_spreads)
 
-    by_blocks = np.zeros(blocks.shape)
-    for k in range(count):
-        block, by_block = blocks[k], by_blocks[k]
-        for column in range(width):
-            by_block[column, 0] = by_means[k, column]
-        for entry in range(len(terms.entries)):
-            i, j = np.uintp(terms.entries[entry, 0]), np.uintp(terms.entries[entry, 1])
-            slope = by_spreads[k, entry]
-            for c in range(1, depth):
-                by_block[i, c] += slope * block[j, c]
-            for c in range(1, depth):
-                by_block[j, c] += slope * block[i, c]
-    return value, by_weights, by_blocks, residual
+@inlined_sums
+def fill_by_blocks(
+    blocks: Array, entries: Array, by_means: Array, by_spreads: Array, out: Array
+) -> None:
+    """Carry the gradient back through `fill_moments`. `out` starts at zero."""
+    for k in range(len(blocks)):
+        for column in range(blocks.shape[1]):
+            out[k, column, 0] = by_means[k, column]
+        for entry in range(len(entries)):
+            for side in range(2):
+                i, j = np.uintp(entries[entry, side]), np.uintp(entries[entry, 1 - side])
+                for c in range(1, blocks.shape[2]):
+                    out[k, i, c] += by_spreads[k, entry] * blocks[k, j, c]
 
 
 @inlined
@@ -91,19 +118,21 @@ def _exp(exponent: Vector) -> Vector:
     return less_one + splat(1)
 
 
-@compiled_sums
-def _compare(
-    terms: MisfitTerms, weights: Array, phases: Array, exponents: Array
-) -> tuple[float, Array, Array]:
+@inlined
+def compare(terms: MisfitTerms, work: Workspace) -> float:
     """Compare Σ weight · exp(exponent − i·phase), and its octaves, with the target.
 
-    Returns ½ Σ emphasis · residual², its gradient in the weights, and the residual. `phases` and
-    `exponents` are atoms × frequencies, and each is overwritten with the gradient in it.
+    Returns ½ Σ emphasis · residual², and fills in the residual and the gradient in the weights. The
+    phases and the exponents are each overwritten with the gradient in them.
     """
-    count, size = phases.shape
-    octaves, residual = len(terms.target), np.empty_like(terms.target)
-    waves, weighted = aligned(count * octaves * 2 * LANES), aligned(octaves * 2 * LANES)
-    slopes, single = aligned(count * LANES), weights.astype(np.float32)
+    weights, phases, exponents = work.weights, work.phases, work.exponents
+    (count, size), octaves = phases.shape, len(terms.target)
+    # The scratch holds each atom's slope, the weighted residual, a sum of squares, and the waves.
+    slopes, weighted = work.scratch, work.scratch[count * LANES :]
+    squares, waves = weighted[2 * octaves * LANES :], weighted[(2 * octaves + 1) * LANES :]
+    value = 0.0
+    for k in range(count):
+        store(slopes, k * LANES, splat(0))
     for place in range(0, count * size, LANES):
         store(exponents, place, _exp(load(exponents, place)))
     for first in range(0, size, LANES):
@@ -119,16 +148,22 @@ def _compare(
                 height = maximum(height, splat(LEAST_HEIGHT))
                 height = height * height
                 height = height * height
+        square = splat(0)
         for octave in range(octaves):
             real = imag = splat(0)
             for k in range(count):
                 place = (octave * count + k) * 2 * LANES
-                real = fma(splat(single[k]), load(waves, place), real)
-                imag = fma(splat(single[k]), load(waves, place + LANES), imag)
+                real = fma(splat(weights[k]), load(waves, place), real)
+                imag = fma(splat(weights[k]), load(waves, place + LANES), imag)
             for row, model in ((2 * octave, real), (2 * octave + 1, imag)):
                 miss = model - load(terms.target, row * size + first)
-                store(residual, row * size + first, miss)
-                store(weighted, row * LANES, miss * load(terms.emphasis, row * size + first))
+                stressed = miss * load(terms.emphasis, row * size + first)
+                store(work.residual, row * size + first, miss)
+                store(weighted, row * LANES, stressed)
+                square = fma(miss, stressed, square)
+        store(squares, 0, square)
+        for lane in range(LANES):
+            value += 0.5 * squares[lane]
         for k in range(count):
             by_weight = by_phase = by_exponent = splat(0)
             factor = splat(1)
@@ -142,59 +177,46 @@ def _compare(
                 by_exponent = fma(factor * factor, along, by_exponent)
                 factor = factor + factor
             store(slopes, k * LANES, load(slopes, k * LANES) + by_weight)
-            store(phases, k * size + first, by_phase * splat(single[k]))
-            store(exponents, k * size + first, by_exponent * splat(single[k]))
-    value, by_weights = 0.0, np.zeros(count)
-    misses, emphasis = residual.ravel(), terms.emphasis.ravel()
-    for place in range(len(misses)):
-        value += 0.5 * np.float64(misses[place] * misses[place] * emphasis[place])
-    for place in range(count * LANES):
-        by_weights[place // LANES] += slopes[place]
-    return value, by_weights, residual
-
-
-@compiled_sums
-def _match_moments(
-    terms: MisfitTerms,
-    weights: Array,
-    means: Array,
-    spreads: Array,
-    by_weights: Array,
-    by_means: Array,
-    by_spreads: Array,
-) -> float:
-    """The penalty ½ (‖mean‖² + ¼ ‖excess second moment‖²). Its gradients are added to the three."""
-    (count, width), penalty = means.shape, terms.moment_penalty
-    mean, spread = np.zeros(width), np.zeros(len(terms.entries))
-    excess = np.zeros((width, width))
+            store(phases, k * size + first, by_phase * splat(weights[k]))
+            store(exponents, k * size + first, by_exponent * splat(weights[k]))
     for k in range(count):
-        for entry in range(len(spread)):
-            spread[entry] += weights[k] * spreads[k, entry]
-        for i in range(width):
-            mean[i] += weights[k] * means[k, i]
-            for j in range(width):
-                excess[i, j] += weights[k] * means[k, i] * means[k, j]
-    by_entry = np.empty(len(spread))
-    for entry in range(len(spread)):
-        i, j = terms.entries[entry, 0], terms.entries[entry, 1]
-        excess[j, i] = excess[i, j] = excess[i, j] + spread[entry]
-        by_entry[entry] = (excess[i, j] - terms.covariance[i, j]) * (0.25 if i == j else 0.5)
-    value = 0.0
-    for i in range(width):
-        value += 0.5 * mean[i] ** 2
+        total = 0.0
+        for lane in range(LANES):
+            total += slopes[k * LANES + lane]
+        work.by_weights[k] = total
+    return value
+
+
+@inlined
+def match_moments(terms: MisfitTerms, work: Workspace) -> float:
+    """The penalty ½ (‖mean‖² + ¼ ‖excess second moment‖²). It adds to the gradients too."""
+    weights, means, spreads, excess = work.weights, work.means, work.spreads, work.excess
+    (count, width), penalty, value = means.shape, terms.moment_penalty, 0.0
+    for i in range(width + 1):
         for j in range(width):
-            excess[i, j] -= terms.covariance[i, j]
+            total = -terms.covariance[i, j] if i < width else 0.0
+            for k in range(count):
+                total += weights[k] * means[k, j] * (means[k, i] if i < width else 1.0)
+            excess[i, j] = total
+    for entry in range(len(terms.entries)):
+        i, j = terms.entries[entry, 0], terms.entries[entry, 1]
+        total = excess[i, j]
+        for k in range(count):
+            total += weights[k] * spreads[k, entry]
+        excess[i, j] = excess[j, i] = total
+        slope = penalty * total * (0.25 if i == j else 0.5)
+        for k in range(count):
+            work.by_spreads[k, entry] += slope * weights[k]
+            work.by_weights[k] += slope * spreads[k, entry]
+    for i in range(width):
+        mean = excess[width, i]
+        value += 0.5 * mean**2
+        for j in range(width):
             value += 0.125 * excess[i, j] ** 2
-    for k in range(count):
-        by_weight = 0.0
-        for i in range(width):
+        for k in range(count):
             turned = 0.0
             for j in range(width):
                 turned += excess[i, j] * means[k, j]
-            by_means[k, i] += penalty * weights[k] * (mean[i] + 0.5 * turned)
-            by_weight += means[k, i] * (mean[i] + 0.25 * turned)
-        for entry in range(len(spread)):
-            by_spreads[k, entry] += penalty * weights[k] * by_entry[entry]
-            by_weight += spreads[k, entry] * by_entry[entry]
-        by_weights[k] += penalty * by_weight
+            work.by_means[k, i] += penalty * weights[k] * (mean + 0.5 * turned)
+            work.by_weights[k] += penalty * means[k, i] * (mean + 0.25 * turned)
     return penalty * value

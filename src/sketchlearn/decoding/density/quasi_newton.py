@@ -6,13 +6,20 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.base.jit import compiled_sums
 
 
-@compiled_sums
 def lbfgs_direction(
     gradient: Array, steps: Array, changes: Array, curvatures: Array, taken: int
 ) -> Array:
     """The two-loop recursion, over ring buffers of steps and of the gradient's changes."""
+    direction = gradient.copy()
+    _two_loops(direction, steps, changes, curvatures, taken, np.empty(len(steps)))
+    return direction
+
+
+@compiled_sums
+def _two_loops(
+    direction: Array, steps: Array, changes: Array, curvatures: Array, taken: int, alphas: Array
+) -> None:
     memory, size = steps.shape
-    direction, alphas = gradient.copy(), np.zeros(memory)
     for age in range(min(taken, memory)):
         k = (taken - 1 - age) % memory
         alpha = 0.0
@@ -23,7 +30,7 @@ def lbfgs_direction(
             direction[i] -= alpha * changes[k, i]
     newest, norm = (taken - 1) % memory, 0.0
     for i in range(size):
-        norm += changes[newest, i] ** 2
+        norm += changes[newest, i] * changes[newest, i]
     for i in range(size):
         direction[i] *= curvatures[newest] / norm
     for age in range(min(taken, memory) - 1, -1, -1):
@@ -34,4 +41,3 @@ def lbfgs_direction(
         alpha = alphas[k] - beta / curvatures[k]
         for i in range(size):
             direction[i] += alpha * steps[k, i]
-    return direction

@@ -9,7 +9,6 @@ from sketchlearn.models.space import Points, Space
 from sketchlearn.models.verdict.fits import MomentsFit
 from sketchlearn.models.verdict.verdict import Quality
 from sketchlearn.points.kmeans import Cloud
-from sketchlearn.points.nearest import seeded_anchors
 from sketchlearn.sketching.planning.calibration import sample_capacity
 
 BASELINE_STEPS = 10  # of Lloyd's
@@ -38,8 +37,7 @@ def explained_quality(
     size = max(size, FEWEST_PER_CLUSTER * count)
     rows = rng.normal(size=(size, len(variances)))
     cloud = Cloud((rows - rows.mean(axis=0)) * np.sqrt(variances), np.full(size, 1 / size))
-    scaled, unit = cloud.scaled
-    centres = cloud.settle(seeded_anchors(scaled, cloud.weights, count, rng) * unit, BASELINE_STEPS)
+    centres = cloud.settle(cloud.quick_seeds(count, rng), BASELINE_STEPS)
     total = cloud.points.var(axis=0).sum() + space.unseen
     baseline = max(1 - (cloud.cost(centres) + space.unseen) / (total or 1), 0)
     no_tighter = 1 - explained > (1 - NO_TIGHTER) * (1 - baseline)

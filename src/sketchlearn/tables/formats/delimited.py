@@ -42,6 +42,7 @@ from sketchlearn.tables.text.chunks import (
     Row,
     check_quotes,
     first_lines,
+    line_count,
     parse,
     parse_apart,
     read_lines,
@@ -308,7 +309,7 @@ class _Reader:
             return (cells := parse(chunk, self.delimiter, *arguments))
         finally:
             # A quote that is left open swallows lines, so if each line is a row, none is.
-            if '"' in chunk and chunk.count("\n") != max(map(len, cells.values()), default=0):
+            if '"' in chunk and line_count(chunk) != max(map(len, cells.values()), default=0):
                 check_quotes(chunk, line, self.delimiter, self.where)
 
     def as_text(self, chunk: str, line: int, names: Sequence[str], pad: bool = True) -> Columns:

@@ -17,7 +17,7 @@ from sketchlearn.tables.names import matching
 from sketchlearn.tables.parcels import Parcel, Relay, opened, placed
 from sketchlearn.tables.pieces import Header, LateColumns, ReadOptions, Selection
 from sketchlearn.tables.schema import EMPTY
-from sketchlearn.tables.text.chunks import first_lines, read_lines
+from sketchlearn.tables.text.chunks import first_lines, line_count, read_lines
 
 GLANCED_CHUNKS, TOP_LINES = 2, 100
 
@@ -67,7 +67,7 @@ class JsonPiece(ScannedPiece):
                     texts = pa.schema(_dates_as_text(top.schema))
                 done = file.tell() / self.extent if self.extent else None
                 yield partial(self._table, chunk, line, texts), done
-                line += chunk.count("\n")
+                line += line_count(chunk)
 
     def _table(self, chunk: str, line: int, texts: pa.Schema) -> pa.Table:
         block = self._parse(chunk, line, texts)

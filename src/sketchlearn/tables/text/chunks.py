@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
@@ -16,7 +17,8 @@ from sketchlearn.tables.missing import AMONG_NUMBERS_AS_WRITTEN
 from sketchlearn.tables.pieces import Columns, ReadOptions
 from sketchlearn.tables.text.numbers import is_number
 
-CHUNK = 1 << 21  # characters
+CHUNK = 1 << 20  # characters in the first chunk, which is looked at several times
+LATER_CHUNKS = 8  # times as long
 TAIL = 1 << 12  # characters before the last quote of a chunk, in which one that closes is sought
 LONGEST_ROW = 1 << 23  # characters, so that an unclosed quote cannot fill the memory
 _QUOTED = r'"(?:[^"\n]++|"")*+"'
@@ -27,13 +29,14 @@ def read_lines(
     file: io.BufferedReader, options: ReadOptions, where: str, strict: bool
 ) -> Iterator[str]:
     """Chunks of the lines that the user does not skip. Unless `strict`, no line is an error."""
-    start, skip, held = file.peek(8), options.skip or 0, ""
+    start, skip, held, size = file.peek(8), options.skip or 0, "", CHUNK
     codec = next((name for name, magic in _CODECS.items() if re.match(magic, start)), None)
     binary = pa.CompressedInputStream(file, codec) if codec else file
     # A stray byte in a column that nobody reads does no harm; in one that is read, it is found.
     with io.TextIOWrapper(binary, options.encoding or "utf-8-sig", errors="replace") as text:
         try:
-            while chunk := text.read(CHUNK):
+            while chunk := text.read(size):
+                size = min(LATER_CHUNKS * CHUNK, LONGEST_ROW - 1)  # so only its last line is long
                 chunk += (rest := text.readline(LONGEST_ROW))
                 check_text(chunk if strict else "", where)
                 if len(chunk) - (last := chunk.rfind("\n", 0, -1) + 1) >= LONGEST_ROW:
@@ -66,6 +69,11 @@ def check_text(chunk: str, where: str) -> None:
             f"{where} holds binary data; a table is text, which may be compressed with gzip, zstd "
             "or bz2, or a Parquet, .xlsx or .npy file"
         )
+
+
+def line_count(chunk: str) -> int:
+    """Three times as fast as `str.count`."""
+    return int(np.count_nonzero(np.frombuffer(chunk.encode(errors="replace"), np.uint8) == 10))
 
 
 def first_lines(chunk: str, count: int) -> str:
@@ -156,7 +164,7 @@ def whole_rows(
         chunk, carried = chunk[:end], chunk[end:]
         if chunk:
             yield chunk, line
-        line += chunk.count("\n")
+        line += line_count(chunk)
         if len(carried) > LONGEST_ROW:
             break
     check_quotes(carried, line, delimiter, where)
@@ -181,13 +189,14 @@ def parse(
 
     A row of the wrong width raises ArrowInvalid, unless `skips` is true of its text.
     """
-    data = b"\n" + chunk.encode(errors="replace")  # so that no row loses a byte-order mark
+    # Arrow would drop a byte-order mark from the first row, unless that is an empty one.
+    data = ("\n" * chunk.startswith("\ufeff") + chunk or "\n").encode(errors="replace")
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 2),
         pyarrow.csv.ParseOptions(
             delimiter=delimiter,
-            newlines_in_values=True,
+            newlines_in_values='"' in chunk,
             invalid_row_handler=lambda row: "skip" if skips(row.text) else "error",
         ),
         pyarrow.csv.ConvertOptions(

@@ -90,7 +90,7 @@ def missing_cells(cells: pa.Array) -> Array:
     if len(cells) <= FIRST_CELLS:  # Arrow's cost for each call adds up in a wide table
         texts = cells.cast(pa.string()).to_pylist()
         return np.array([is_missing(text or "") for text in texts], bool)
-    if (values := _cast(cells)) is not None and np.isfinite(values).all():
+    if (values := plain_numbers(cells)) is not None and np.isfinite(values).all():
         return np.zeros(len(cells), bool)
     cells = _lowered(cells)
     # Unicode's classes are slow to compile, so the pattern only picks out cells to look at.
@@ -99,7 +99,7 @@ def missing_cells(cells: pa.Array) -> Array:
     return pc.is_in(cells, pa.array(spellings)).to_numpy(zero_copy_only=False)
 
 
-def _cast(cells: pa.Array) -> Array | None:
+def plain_numbers(cells: pa.Array) -> Array | None:
     """The values, if every cell is a plain number or null."""
     try:
         cells[:FIRST_CELLS].cast(pa.float64())  # a cast is slow to fail on many words
@@ -110,7 +110,7 @@ def _cast(cells: pa.Array) -> Array | None:
 
 def _floats(text: pa.Array) -> Array:
     """Well-formed numbers. Some versions of Arrow refuse one that overflows, such as 7e999."""
-    values = _cast(text)
+    values = plain_numbers(text)
     return np.array([float(cell) for cell in text.to_pylist()]) if values is None else values
 
 
@@ -211,7 +211,7 @@ class Notation:
     def _plain(self, column: str, cells: pa.Array) -> Array | None:
         """The values, if Arrow reads them all and no point in them could separate thousands."""
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
-        if (values := _cast(cells)) is None:
+        if (values := plain_numbers(cells)) is None:
             return None
         if any(shows_point(cell or "") for cell in cells[:FIRST_CELLS].to_pylist()):
             self.marks[column].add(".")
