@@ -13,7 +13,7 @@ from sketchlearn.features.projections import Summer
 from sketchlearn.summaries.encoder import GIVEN, Encoder
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import impossible, total
-from sketchlearn.summaries.thinning import PROBES, Thinner, ThinningError
+from sketchlearn.summaries.thinning import PROBES, Thinner, ThinningError, hand_count
 from sketchlearn.tables.batch import Batch
 
 Device: TypeAlias = Literal["cpu", "cuda"]
@@ -152,7 +152,7 @@ class GeometrySummariser:
         moments = Moments.of(own(compilable(batch.numbers.T)), weights, self._directions)
         # Nothing tells how many rows a far shell has had, so those are summed whole.
         before = 0 if shell else batch.before * len(rows) / len(batch)
-        if self._thinner and self._thinner.panels(before) > 1:
+        if self._thinner and hand_count(before) > 1:
             sums, error = self._thinner(latent, rows, weights, before)
             return Part(shell, moments, sums, thinning=error)
         if shell not in self._summers:
