@@ -1,5 +1,8 @@
 """Data with known answers, and oracles that share no code with the package."""
 
+import io
+import json
+import math
 import subprocess
 import sys
 from pathlib import Path
@@ -47,6 +50,25 @@ def mixed_table(rows, seed=0):
     )
     gappy = {"age": 0.15, "spend": 0.05, "joined": 0.02, "region": 0.1}
     return table.assign(**{n: table[n].mask(rng.random(rows) < p) for n, p in gappy.items()})
+
+
+def without_trees(sketch):
+    """As a sketch of format 2 is."""
+    plan = sketch.plan.with_parts(forest=None, formulas=None, determinations=None)
+    return sketch + type(sketch)(plan, sketch.by, {})
+
+
+def stored(content):
+    """The header and the arrays of a sketch file, read as docs/formats.md describes it."""
+    members = dict(np.load(io.BytesIO(content)))
+    header, start = json.loads(members.pop("header").tobytes()), 0
+    planes = members.pop("planes", None)
+    for name, (dtype, shape) in header.pop("arrays", {}).items():
+        size = np.dtype(dtype).itemsize
+        end = start + size * math.prod(shape)
+        own = planes[start:end].reshape(size // 2 if "c" in dtype else size, -1)
+        members[name], start = np.frombuffer(own.T.tobytes(), dtype).reshape(shape), end
+    return header, members
 
 
 def by_sequency(size):

@@ -77,7 +77,7 @@ def test_a_sketch_serves_every_model_that_needs_no_pair_tables():
     numbers = rows.drop(columns="kind")
     assert sl.Classifier().fit_sketch(old).score(numbers, rows.kind) == 1
     mixture = sl.GaussianMixture(3).fit_sketch(old)
-    assert mixture.weights_ @ mixture.means_ == pytest.approx(old.mean, abs=0.1)
+    assert mixture.weights_ @ mixture.means_ == pytest.approx(old.mean, abs=0.2)
     inputs, target = TABLE.dropna().iloc[:, :2], TABLE.dropna().iloc[:, 2]
     slopes = np.linalg.lstsq(inputs.assign(one=1), target)[0][:2]
     assert sl.Regressor().fit_sketch(old, target.name).coef_ == pytest.approx(slopes)

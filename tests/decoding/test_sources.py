@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import without_trees
 
 import sketchlearn as sl
 from sketchlearn.decoding.choosing import SOURCES, choose_source
@@ -31,6 +32,7 @@ def table(numbers=3, mixed=False):
 # For each source: a table, the options of its sketch, and a purpose that it is chosen for.
 CASES = {
     "cells": (table(), {"cells": 512}, Purpose("kmeans", clusters=80)),
+    "trees": (table(mixed=True), {}, Purpose("synthesis")),
     "placed": (table(mixed=True), {}, Purpose("synthesis", lone_rows=5)),
     "products": (table(mixed=True), {}, Purpose("description")),
     "density": (table(), {}, Purpose("kmeans", clusters=3)),
@@ -41,7 +43,9 @@ CASES = {
 @pytest.fixture(scope="module", params=[source.name for source, _ in SOURCES])
 def case(request):
     frame, options, purpose = CASES[request.param]
-    subset = Subset.of(sl.sketch(frame, size=512, **options), numbers_only=False)
+    sketch = sl.sketch(frame, size=512, **options)
+    sketch = without_trees(sketch) if request.param == "placed" else sketch
+    subset = Subset.of(sketch, numbers_only=False)
     source = choose_source(subset, purpose, np.random.default_rng(0))
     assert source.name == request.param
     return frame, source

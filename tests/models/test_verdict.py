@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import cost_ratio
+from helpers import blobs, cost_ratio
+from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -11,6 +12,7 @@ import sketchlearn as sl
 from sketchlearn.decoding.choosing import choose_source
 from sketchlearn.decoding.source import Purpose
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.clustering.kmeans import kmeans_model, kmeans_space
 from sketchlearn.models.clustering.mixture import mixture_space
 from sketchlearn.models.space import Points
 from sketchlearn.models.verdict import table as checks
@@ -70,7 +72,8 @@ def test_a_mixture_that_misses_the_exact_covariance_is_poor(rng):
             space=space,
             points=points,
             assign=None,
-            full=True,
+            mixture=None,
+            kind="full",
             floor=np.full(2, 1e-6),
             at_stake=1.0,
         )
@@ -96,3 +99,16 @@ def test_few_rows_cost_a_classifier_little_against_logistic_regression(rng):
         losses.append([log_loss(labels[240:], m.predict_proba(rows[240:])) for m in models])
     ours, theirs = np.mean(losses, axis=0)
     assert ours < 1.1 * theirs
+
+
+def test_the_trees_speak_against_centres_that_the_decoded_points_bear_out(rng):
+    """The points here are a blur with the right covariance, as a poor decoding would give."""
+    rows = blobs(6000, width=2, count=6)[0]
+    source = choose_source(Subset.of(sl.sketch(rows, size=16)), Purpose("kmeans", 1), rng)
+    space = kmeans_space(source)
+    blur = rng.multivariate_normal(rows.mean(axis=0), np.cov(rows.T), 6000)
+    for own, good in ((rows, True), (blur, False)):
+        points = Points(space.coordinates.from_rows(own), np.ones(6000), 3000)
+        centres = KMeans(6, n_init=3, random_state=0).fit(points.points).cluster_centers_
+        checks = kmeans_model(space, points, centres, rng).verdict.checks
+        assert [c.passed for c in checks if c.name == "second_opinion"] == [good]

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import json
 import zipfile
@@ -5,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_same_sketch, blobs
+from helpers import assert_same_sketch, blobs, mixed_table, stored
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -27,8 +28,8 @@ def loaded(content):
 
 
 def rewritten(content, header=lambda fields: None, **changes):
-    arrays = dict(np.load(io.BytesIO(content)))
-    header(fields := json.loads(arrays["header"].tobytes()))
+    fields, arrays = stored(content)
+    header(fields)
     arrays["header"] = np.frombuffer(json.dumps(fields).encode(), np.uint8)
     np.savez(out := io.BytesIO(), **arrays | changes)
     return out.getvalue()
@@ -41,8 +42,7 @@ def test_a_round_trip(saved):
 
 
 def test_the_format_can_be_read_from_its_description(saved):
-    arrays = np.load(io.BytesIO(saved[1]))
-    header = json.loads(arrays["header"].tobytes())
+    header, arrays = stored(saved[1])
     rows = ROWS[int(header["groups"][0]) == LABELS]
     phases = (
         (rows - arrays["encoder.centre"])
@@ -88,6 +88,30 @@ def test_newer_foreign_and_pickled_files(saved):
         loaded(b"a,b\n1,2\n")
     with pytest.raises(sl.InputError, match="damaged"):
         loaded(rewritten(saved[1], fingerprints=np.array([print, 1, 2], object)))
+
+
+def test_a_file_that_would_unpack_past_the_limit_is_refused_unread(saved):
+    content = bytearray(saved[1])
+    size = content.rindex(b"PK\x01\x02") + 24  # in the directory's entry for the last member
+    content[size : size + 4] = (3 << 30).to_bytes(4, "little")
+    with pytest.raises(sl.InputError, match=r"unpacked, would take 3\.0 GiB"):
+        loaded(content)
+
+
+@pytest.mark.parametrize("name", ["splits", "inputs", "sides", "runs", "index_edges", "lengths"])
+@given(place=st.floats(0, 1, exclude_max=True), value=st.sampled_from([-1, 0, 2, 100, 127]))
+def test_trees_that_make_no_sense_are_refused_or_harmless(saved, name, place, value):
+    array = stored(saved[1])[1][f"forest.{name}"].copy()
+    array.flat[int(place * array.size)] = np.int8(value).astype(array.dtype)
+    with contextlib.suppress(sl.InputError):
+        damaged = loaded(rewritten(saved[1], **{f"forest.{name}": array}))
+        _, weights = sl.sketch(ROWS, like=damaged).profile.trees.entries
+        assert weights.sum() == ROWS.size
+
+
+def test_a_file_is_far_smaller_than_its_arrays(tmp_path):
+    sl.sketch(mixed_table(5000)).save(path := tmp_path / "s")
+    assert path.stat().st_size < sum(a.nbytes for a in stored(path.read_bytes())[1].values()) / 2
 
 
 def test_a_huge_declared_shape_allocates_nothing():

@@ -10,7 +10,8 @@ from sketchlearn.sketching.planning.calibration import calibrate
 from sketchlearn.tables.batch import Batch, Coded, join
 from sketchlearn.tables.schema import Column, Schema
 
-SCHEMA = Schema((*map(Column, "abc"), Column("d", "date", "date"), Column("e", "category", "text")))
+WORDS = (Column(name, "category", "text") for name in "ef")
+SCHEMA = Schema((*map(Column, "abcs"), Column("d", "date", "date"), *WORDS))
 RANGES = ("low", "high")  # which a subtraction can only bound
 
 
@@ -25,11 +26,15 @@ def rows(seed, count, weighted):
     values[rng.random(values.shape) < rng.choice([0, 0.3, 1], 4, p=[0.4, 0.5, 0.1])] = np.nan
     words = Coded.of(rng.choice(np.array([None, *"uvw", f"new {seed}"]), count))
     weights = rng.lognormal(size=count) if weighted else None
-    return Batch(values[:, :3], values[:, 3:], (words,), weights)
+    # Rules that hold in the plan's rows, and that later ones break.
+    slips = rng.random(count) < 0.2 * (seed != 1)
+    total = values[:, 1] + values[:, 2] + slips
+    kinds = Coded(((words.codes + slips) % 2).astype(np.int32), ["even", "odd"])
+    return Batch(np.c_[values[:, :3], total], values[:, 3:], (words, kinds), weights)
 
 
 SUMMARISERS = calibrate(
-    SCHEMA, rows(1, 200, False), 16, np.random.default_rng(0), cells=CellChoice(24)
+    SCHEMA, rows(1, 400, False), 16, np.random.default_rng(0), cells=CellChoice(24)
 ).summarisers()
 
 
@@ -51,6 +56,9 @@ def test_every_kind_of_summary_is_covered():
         "levels",
         "pairs",
         "breaks",
+        "formula_breaks",
+        "value_pairs",
+        "trees",
         "cells",
         "standard_cells",
     }

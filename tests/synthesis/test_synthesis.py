@@ -1,12 +1,16 @@
 """Synthetic rows, against the table that they stand for."""
 
+import pickle
+import warnings
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, mixed_table
+from helpers import ROOT, mixed_table, without_trees
 from scipy.stats import ks_2samp
+from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
 import sketchlearn as sl
@@ -35,6 +39,11 @@ def _fewer_products():
 @pytest.fixture(scope="module")
 def sketch():
     return sl.sketch(TABLE, size=256)
+
+
+@pytest.fixture(scope="module")
+def plain(sketch):
+    return without_trees(sketch)
 
 
 @pytest.fixture(scope="module")
@@ -126,12 +135,110 @@ def test_the_command_gives_the_same_rows_as_python(cli, sketch):
     assert not Path("x.csv").exists()
 
 
+@pytest.mark.parametrize("has_trees", [True, False])
+@pytest.mark.parametrize(
+    ("where", "query"),
+    [
+        (["age>=60", "region != 'east'"], "age >= 60 and region in ['north', 'west']"),
+        (["spend > 0", "spend<10.5"], "0 < spend < 10.5"),
+        ("joined < 2024-02-01", "joined < '2024-02-01'"),
+        (["age=", "visits <= 1"], "age != age and visits <= 1"),
+        (["visits>9"], "visits > 9"),
+    ],
+)
+def test_rows_meet_comparisons_and_resemble_those_that_do(sketch, plain, has_trees, where, query):
+    made = sl.sample(sketch if has_trees else plain, 4000, where=where, as_frame=True)
+    assert len(made.query(query)) == 4000
+    shares = [own.plan.value_counts(normalize=True) for own in (made, TABLE.query(query))]
+    assert shares[0].sub(shares[1], fill_value=0).abs().max() < 0.1
+
+
+def test_a_rare_condition_gives_varied_rows(rng):
+    rows = rng.normal(size=(100_000, 1)) + 0.3 * rng.normal(size=(100_000, 2))
+    made = sl.sample(sl.sketch(rows, size=16), 5000, where="x1 > 3.0")
+    assert made[:, 0].mean() == pytest.approx(rows[rows[:, 1] > 3.0, 0].mean(), abs=0.35)
+    assert len(np.unique(made[:, 0])) > 4000 and made[:, 1].min() > 3.0
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [("plan > free", "only = and !="), ("age <", "needs a value"), ("age > 900", "too few rows")],
+)
+def test_a_condition_that_makes_no_sense_is_refused(sketch, where, message):
+    with pytest.raises(sl.InputError, match=message):
+        sl.sample(sketch, 5, where=where)
+
+
+def test_a_second_sample_is_not_decoded_again(monkeypatch):
+    sketch = sl.sketch(TABLE, size=16)
+    first = sl.sample(sketch, 100, random_state=1)
+    monkeypatch.setattr(sources, "choose_source", None)
+    assert not np.array_equal(sl.sample(sketch, 100, random_state=2), first, equal_nan=True)
+    np.testing.assert_array_equal(sl.sample(sketch, 100, random_state=1), first)
+    assert not pickle.loads(pickle.dumps(sketch)).decoded
+
+
+def test_more_rows_than_one_pool_holds_keep_coming_fresh(rng):
+    made = sl.sample(sl.sketch(rng.integers(10, size=(5000, 7)), size=16), 300_000)
+    assert len(np.unique(made @ 10 ** np.arange(7))) > 240_000
+
+
+@pytest.mark.parametrize("source", ["frame", "file"])
+def test_stored_types_come_back(cli, rng, source):
+    whole = pd.Series(rng.integers(0, 100, 500))
+    table = pd.DataFrame(
+        {
+            "small": whole.astype("uint8"),
+            "nullable": whole.sample(frac=1, ignore_index=True).astype("Int32"),
+            "gappy": whole.astype("Int16").mask(whole < 9),
+            "flag": (whole > 40).astype("boolean").mask(whole > 90),
+            "single": rng.random(500).astype("float32"),
+            "money": [Decimal(int(cents)).scaleb(-2) for cents in rng.integers(100, 9999, 500)],
+            "kind": pd.Categorical(rng.choice(["a", "b"], 500)),
+            "when": pd.date_range("2025-01-01", periods=500, freq="7h", tz="Asia/Tokyo", unit="ms"),
+        }
+    )
+    table.to_parquet("t.parquet")
+    sl.sketch(table if source == "frame" else "t.parquet", size=16).save("s")
+    cli("sample s -n 300 -o made.parquet")
+    cli("sample s -n 300 -o made.csv")
+    for made in (sl.sample(sl.load("s"), 300, as_frame=True), pd.read_parquet("made.parquet")):
+        assert list(map(str, made.dtypes)) == list(map(str, table.dtypes))
+        assert made.money[0].as_tuple().exponent == -2
+    assert pd.read_csv("made.csv").money.tolist() == made.money.astype(float).tolist()
+
+
+def test_a_type_that_later_rows_outgrow_is_widened():
+    first = sl.sketch({"n": np.arange(100, dtype="int8").repeat(5)}, size=16)
+    total = first + sl.sketch({"n": np.full(50, 1000)}, like=first)
+    assert sl.sample(total, 1000, as_frame=True).n.max() == 1000
+
+
+def test_small_and_long_tailed_tables_are_good_and_keep_their_correlations(rng):
+    shared = rng.normal(size=(20_000, 1))
+    tails = pd.DataFrame(np.exp(3 * (shared + rng.normal(size=(20_000, 3))))).round()
+    for table in (load_iris(as_frame=True).frame, load_wine(as_frame=True).frame[::4], tails):
+        with warnings.catch_warnings(action="error"):
+            made = sl.sample(sl.sketch(table, size=16), 10_000, as_frame=True)
+        gaps = made.corr("spearman").to_numpy() - table.corr("spearman").to_numpy()
+        assert np.abs(gaps).mean() < 0.8 / len(table) ** 0.5 + 0.01
+
+
+def test_more_categories_than_can_be_paired_keep_their_counts(rng):
+    table = pd.DataFrame(rng.choice(["a", "b", None], (400, 135), p=[0.1, 0.2, 0.7]))
+    made = sl.sample(sl.sketch(table), 4000, as_frame=True)
+    for level in "ab":
+        assert np.abs((made == level).mean().to_numpy() - (table == level).mean()).max() < 0.03
+
+
 def test_groups_come_back_as_a_column():
     sketch = sl.sketch(TABLE[["region", "visits", "plan"]], by="region", size=16)
     made = sl.sample(sketch, 20_000, as_frame=True)
     means = [t.groupby("region", dropna=False).visits.mean().tolist() for t in (made, TABLE)]
     assert means[0] == pytest.approx(means[1], rel=0.03)
     assert set(sl.sample(sketch, 9, where={"region": "east"}, as_frame=True).region) == {"east"}
+    others = sl.sample(sketch, 99, where="region != east", as_frame=True)
+    assert set(others.region) == {"north", "west"}
 
 
 def test_a_table_too_wide_for_pair_tables_keeps_its_histograms(rng):

@@ -1,11 +1,11 @@
-"""The container of every binary file: an uncompressed .npz with a JSON header.
+"""The container of every binary file: an .npz with a JSON header.
 
-Zip's checksums catch damage. Nothing is unpickled, and since members are stored as they are,
-reading a file never takes much more memory than its size.
+Zip's checksums catch damage. Nothing is unpickled, and a file says how large its members are before
+any is unpacked, so one that would take too much memory is refused at once.
 
 `zipfile` and `numpy.lib.format` do the work, in place of `numpy.savez` and `numpy.load`. `savez`
-keeps the machine's byte order, and the format is little-endian everywhere. `load` inflates
-compressed members, and allocates whatever shape a member claims before it reads the data.
+keeps the machine's byte order, and the format is little-endian everywhere. `load` allocates
+whatever shape a member claims before it reads the data.
 """
 
 import io
@@ -18,24 +18,54 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike, replacing
 
 T = TypeVar("T")
 Arrays = Mapping[str, Array]
+LARGE = 1 << 22  # bytes, from which a member is compressed quickly rather than well
 
 
-def write_archive(path: PathLike, kind: str, version: int, header: Any, arrays: Arrays) -> None:
+def write_archive(
+    path: PathLike, kind: str, version: int, header: Any, arrays: Arrays, packed: bool = False
+) -> None:
+    """`packed` arrays share one compressed member. Otherwise each is a member, stored as it is."""
+    arrays = {
+        name: array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
+        for name, array in arrays.items()
+    }
+    if packed:
+        header = {**header, "arrays": {n: [own.dtype.str, own.shape] for n, own in arrays.items()}}
+        planes = [_bytes_by_place(own).T.ravel() for own in arrays.values()]
+        arrays = {"planes": np.concatenate(planes)}
     text = json.dumps({"format": f"sketchlearn {kind}", "version": version, **header})
     members = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
             # A bare ZipInfo has a fixed date, so that equal contents give equal files.
-            large = array.nbytes > 1 << 30
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=large) as member:
-                little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
-                np.lib.format.write_array(member, little, version=(1, 0), allow_pickle=False)
+            stream, entry = io.BytesIO(), zipfile.ZipInfo(f"{name}.npy")
+            np.lib.format.write_array(stream, array, version=(1, 0), allow_pickle=False)
+            method = zipfile.ZIP_DEFLATED if packed else zipfile.ZIP_STORED
+            archive.writestr(entry, stream.getbuffer(), method, 6 if array.nbytes < LARGE else 1)
+
+
+def _bytes_by_place(array: Array) -> Array:
+    """A view as numbers × their bytes. Bytes of one place are alike, and compress well together."""
+    size = array.itemsize // (2 if array.dtype.kind == "c" else 1)
+    return array.reshape(-1).view(np.uint8).reshape(-1, size)
+
+
+def _unpacked(layout: Any, planes: Array) -> dict[str, Array]:
+    arrays, start = {}, 0
+    for name, (dtype, shape) in layout.items():
+        end = start + math.prod(shape) * np.dtype(dtype).itemsize
+        require(np.dtype(dtype).kind in "iufc" and start <= end <= len(planes))
+        arrays[name] = np.empty(shape, dtype)
+        out = _bytes_by_place(arrays[name])
+        out[:], start = planes[start:end].reshape(out.shape[::-1]).T, end
+    return arrays
 
 
 def read_archive(path: PathLike, kind: str, version: int, build: Callable[[Any, Arrays], T]) -> T:
@@ -48,12 +78,20 @@ def read_archive(path: PathLike, kind: str, version: int, build: Callable[[Any, 
                 members = archive.infolist()
                 if "header.npy" not in archive.namelist():
                     raise InputError(f"{path} is not a {kind} file")
-                require(all(member.compress_type == zipfile.ZIP_STORED for member in members))
-                claimed = sum(max(member.file_size, member.compress_size) for member in members)
-                require(claimed <= os.fstat(file.fileno()).st_size)
-                arrays = {m.filename.removesuffix(".npy"): _array(archive.read(m)) for m in members}
+                methods = {member.compress_type for member in members}
+                require(methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED})
+                require(sum(m.compress_size for m in members) <= os.fstat(file.fileno()).st_size)
+                unpacked = sum(member.file_size for member in members)
+                limits.check_bytes(
+                    unpacked,
+                    f"{path}, unpacked,",
+                    "it is damaged, or was not written by sketchlearn",
+                )
+                arrays = {m.filename.removesuffix(".npy"): _array(archive, m) for m in members}
             header = json.loads(arrays.pop("header").tobytes())
             check_format(header, kind, version, path)
+            if "arrays" in header:
+                arrays = _unpacked(header["arrays"], arrays.pop("planes"))
             return build(header, arrays)
         except InputError:
             raise
@@ -78,7 +116,9 @@ def check_format(header: Any, kind: str, version: int, path: PathLike) -> None:
         )
 
 
-def _array(data: bytes) -> Array:
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with archive.open(member) as file:  # asked for a size, it never unpacks more than that
+        data = file.read(member.file_size + 1)
     stream = io.BytesIO(data)
     require(np.lib.format.read_magic(stream) == (1, 0))
     shape, fortran, dtype = np.lib.format.read_array_header_1_0(stream)

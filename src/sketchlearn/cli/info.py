@@ -22,6 +22,7 @@ NUMBER_QUANTILES = {"25%": 0.25, "median": 0.5, "75%": 0.75}
 
 def facts(sketch: "Sketch") -> dict[str, Any]:
     from sketchlearn.privacy.sketch import PrivateSketch
+    from sketchlearn.sketching.rule_list import list_rules
 
     numbers: list[Any] = [sketch.profile.columns[name] for name in sketch.columns]
     figures = {"mean": "mean", "std": "deviation", "min": "low", "max": "high"}
@@ -41,6 +42,7 @@ def facts(sketch: "Sketch") -> dict[str, Any]:
             for key, name in figures.items()
         },
         "schema": sketch.schema,
+        "rules": [rule._asdict() for rule in list_rules(sketch)],
         "left_out": dict(sketch.left_out),
         "notes": list(sketch.notes),
         "size": sketch.size,
@@ -167,6 +169,20 @@ def _profile(sketch: "Sketch") -> list[str]:
     return lines
 
 
+def _rules(sketch: "Sketch") -> list[str]:
+    from sketchlearn.sketching.rule_list import list_rules
+
+    rows = [
+        [
+            "many" if own.exceptions is None else f"{own.exceptions:,.0f}",
+            "yes" if own.holds else "no",
+            own.rule,
+        ]
+        for own in list_rules(sketch)
+    ]
+    return ["", *table(["exceptions", "holds", "rule"], rows, words=True)] if rows else []
+
+
 def _remarks(sketch: "Sketch") -> list[str]:
     lines = omission_lines(sketch.left_out, sketch.dropped_rows, MOST_NAMES)
     if sketch.privacy:
@@ -207,5 +223,5 @@ def info(path: str, disjoint: bool, as_json: bool) -> None:
     sketch = options.open_sketch(path)
     if disjoint and isinstance(sketch, PrivateSketch):
         sketch = sketch.if_disjoint()
-    lines = [headline(sketch, path), *_profile(sketch), "", *_remarks(sketch)]
+    lines = [headline(sketch, path), *_profile(sketch), *_rules(sketch), "", *_remarks(sketch)]
     show(as_json, facts(sketch) if as_json else {}, [*lines, sketch.privacy_statement])

@@ -85,7 +85,7 @@ def reduce(
         check_output(map_path, [*table.inputs, output])
     options.tell_left_out(table)
     model = model or _fit(table, method, count, distortion, seed)
-    sample = Reservoir(len(model.columns), np.random.default_rng(seed), SAMPLE)
+    sample = Reservoir(SAMPLE, np.random.default_rng(seed))
 
     def apply(rows: "Array") -> "list[Array]":
         sample.add(Batch.of_numbers(rows))

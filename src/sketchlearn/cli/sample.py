@@ -5,21 +5,9 @@ from typing import Any, Literal
 
 import click
 
-from sketchlearn.base.errors import InputError
 from sketchlearn.cli import options
 from sketchlearn.cli.fit import check_verdict
 from sketchlearn.cli.predict import finish_rows
-
-
-def _conditions(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str, str]:
-    conditions = {}
-    for name, equals, value in (text.partition("=") for text in texts):
-        if not equals or name.strip() in conditions:
-            raise InputError(
-                f"--where takes COLUMN=VALUE, once for a column, not {name + equals + value}"
-            )
-        conditions[name.strip()] = value
-    return conditions
 
 
 @click.command()
@@ -35,9 +23,9 @@ def _conditions(_context: Any, _option: Any, texts: tuple[str, ...]) -> dict[str
 @click.option(
     "--where",
     multiple=True,
-    callback=_conditions,
-    metavar="COLUMN=VALUE",
-    help="Draw only rows with this value; none for a missing cell. It may be repeated.",
+    metavar="CONDITION",
+    help="Draw only rows with COLUMN=VALUE, or !=, <, <=, > or >=. An empty value is a missing "
+    "cell. It may be repeated.",
 )
 @options.group
 @options.seed
@@ -48,7 +36,7 @@ def sample(
     count: int,
     output: str,
     model: Literal["density", "network"],
-    where: dict[str, str],
+    where: tuple[str, ...],
     group: str | None,
     seed: int,
     force: bool,

@@ -1,7 +1,6 @@
 """The one place that decides which source a subset's rows come from."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -9,39 +8,17 @@ from sketchlearn.base.threads import serial_blas
 from sketchlearn.decoding.cells import CellSource, has_cells, is_many
 from sketchlearn.decoding.density.density import lost_columns
 from sketchlearn.decoding.density.source import DensitySource
+from sketchlearn.decoding.joined import JoinedSource
 from sketchlearn.decoding.products.placed import PlacedSource
 from sketchlearn.decoding.products.source import ProductSource
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.decoding.trees.source import TreeSource, has_trees
 from sketchlearn.sketching.profile import unpaired
 from sketchlearn.summaries.encoder import NARROW
 from sketchlearn.summaries.thinning import THINNED_LIMIT
-from sketchlearn.tables.batch import Batch
 
 NOISY_PAIRS = 0.01  # the `pair_noise` from which the density alone draws better synthetic numbers
-
-
-class JoinedSource(RowSource):
-    """For a table too wide to pair its numbers: those are drawn apart from the other columns."""
-
-    name = "joined"
-
-    def __init__(self, subset: Subset, purpose: Purpose, rng: np.random.Generator) -> None:
-        super().__init__(subset, purpose, rng)
-        schema = subset.schema
-        self.numbers = DensitySource(subset.select(schema.numbers), purpose, rng)
-        self._others = choose_source(subset.select(schema.dates + schema.categories), purpose, rng)
-        self.density, self.share = self.numbers.density, self._others.share
-
-    def draw(self, count: int, rng: np.random.Generator, replicate: int) -> Batch:
-        return self._with_others(self.numbers.draw(count, rng, replicate), rng)
-
-    def sample(self, count: int, rng: np.random.Generator) -> Batch:
-        return self._with_others(self.numbers.sample(count, rng), rng)
-
-    def _with_others(self, rows: Batch, rng: np.random.Generator) -> Batch:
-        others = self._others.sample(len(rows), rng).take(rng.permutation(len(rows)))
-        return replace(rows, dates=others.dates, categories=others.categories)
 
 
 def _cells_serve(subset: Subset, purpose: Purpose) -> bool:
@@ -51,12 +28,17 @@ def _cells_serve(subset: Subset, purpose: Purpose) -> bool:
     return purpose.use == "kmeans" and needed and has_cells(subset, purpose.standardize)
 
 
+def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
+    """They know the table's structure best, and its geometry less well than the density."""
+    return purpose.use == "synthesis" and has_trees(subset)
+
+
 def _placed_serve(subset: Subset, purpose: Purpose) -> bool:
     """Rows that are to be shown need every cell placed well, and no real row given back."""
     if purpose.use != "synthesis" or not subset.is_paired:
         return False
     density_would_do = (
-        subset.schema.is_numeric and len(subset.schema) > 1 and not purpose.conditions
+        subset.schema.is_numeric and len(subset.schema) > 1 and not purpose.conditional
     )
     return not (density_would_do and subset.pair_noise > NOISY_PAIRS)
 
@@ -92,12 +74,13 @@ def _density_serves(subset: Subset, purpose: Purpose) -> bool:
 def _joined_serve(subset: Subset, purpose: Purpose) -> bool:
     """Clusters of columns that were drawn apart would mean nothing."""
     others = subset.select(subset.schema.dates + subset.schema.categories)
-    return purpose.use in ("prediction", "synthesis") and others.is_paired
+    return purpose.use == "synthesis" or (purpose.use == "prediction" and others.is_paired)
 
 
 # The first source that serves is used. A new one needs only a line here.
 SOURCES: list[tuple[type[RowSource], Callable[[Subset, Purpose], bool]]] = [
     (CellSource, _cells_serve),
+    (TreeSource, _trees_serve),
     (PlacedSource, _placed_serve),
     (ProductSource, _products_serve),
     (DensitySource, _density_serves),

@@ -40,12 +40,20 @@ def rake(
     The `prior` is a share that is added to every entry on both sides. At about one row's share,
     it keeps an entry that chance has left empty from taking all the weight of its rows.
     """
-    shares = weights / weights.sum()
+    return raking(weights, margins, damping, prior)[0]
+
+
+def raking(
+    weights: Array, margins: Iterable[Margin], damping: float = 1.0, prior: float = 1e-12
+) -> tuple[Array, list[Array]]:
+    """The same, and for each step the factor that it gave each entry's rows."""
+    shares, steps = weights / weights.sum(), []
     for entries, wanted in margins:
         found = np.bincount(entries, shares, len(wanted))
         factors = ((wanted / wanted.sum() + prior) / (found + prior)) ** damping
-        shares *= (factors / (factors @ found))[entries]
-    return shares * weights.sum()
+        steps.append(factors / (factors @ found))
+        shares *= steps[-1].take(entries)
+    return shares * weights.sum(), steps
 
 
 def match_histogram(

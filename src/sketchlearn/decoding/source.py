@@ -1,20 +1,22 @@
 """A row source: the one way from a sketch to the rows that a model is fitted to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 import numpy as np
 
+from sketchlearn.decoding.conditions import Conditions
 from sketchlearn.decoding.corrections import apportioned
 from sketchlearn.decoding.density.decoder import ROUNDS
 from sketchlearn.decoding.density.density import COMPONENTS, Density
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.sketching.profile import unpaired
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.batch import Batch
 
 PRODUCTS = 512  # components that the pair tables are decoded to by default
+POOL = 20_000
 REPLICATES = (0, 1)
 
 
@@ -29,7 +31,8 @@ class Purpose:
     clusters: int = 0  # the most that k-means will look for
     standardize: bool = False  # whether it will measure distances in z-scores
     target: str | None = None  # the column to predict, whose rare bins need rows of their own
-    conditions: Mapping[str, int] = field(default_factory=dict)  # the bin that a column must be in
+    conditional: bool = False  # whether the source will be `given` conditions
+    pool: int = POOL  # rows that are drawn from the trees, to be raked and chosen among
     lone_rows: int = 0  # far rows that are no more than these must not be drawn
 
 
@@ -43,7 +46,7 @@ class RowSource(ABC):
 
     name: ClassVar[str]  # as the evidence of a verdict records it
     density: Density | None = None  # if the numbers are drawn from one
-    share = 1.0  # of the subset's rows, that meet the purpose's conditions
+    share = 1.0  # of the subset's rows, that meet the conditions that it was `given`
 
     def __init__(self, subset: Subset, purpose: Purpose, rng: np.random.Generator) -> None:
         self.subset, self.purpose = subset, purpose
@@ -60,9 +63,17 @@ class RowSource(ABC):
         Rare and far rows come more often than their share, each with less weight.
         """
 
+    def given(self, conditions: Conditions, rng: np.random.Generator) -> "RowSource":
+        """A source of the rows that meet some conditions. A few of its rows may still miss them."""
+        raise unpaired(conditions.names)
+
     def outline(self) -> Batch | None:
         """A few weighted rows that are exact means of real ones, if the source has such."""
         return None
+
+    def renewed(self, count: int, rng: np.random.Generator) -> "RowSource":
+        """A source for `count` more rows, which owe nothing to those that this one has given."""
+        return self
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         """Just `count` rows without weights, in no random order."""

@@ -46,7 +46,9 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
         flags = inner.copy_to_host() > 0
         if count := int(flags.sum()):
             sums = kernel.launch(columns, inner, stream)
-            moments = _moments(rows, inner, count, _fetch(rows, np.array([flags.argmax()]))[0])
+            moments = _moments(
+                rows, inner, count, cuda_loops.fetch(rows, np.array([flags.argmax()]))[0]
+            )
             geometry = Geometry((Part(0, moments, kernel.collect(sums, stream)),), bounded=True)
             made = {name: own.summarise_on_device(rows, inner) for name, own in others.items()}
             made["rows"], made["geometry"] = moments.count, geometry
@@ -54,7 +56,7 @@ def summarise_resident(task: Task, plan: Plan, array: Any, source: str) -> Tally
                 {"": Summaries(made)}, {("", source): int(mark.copy_to_host()[0])}, count
             )
         if count < len(rows):
-            values = _fetch(rows, np.flatnonzero(~flags))
+            values = cuda_loops.fetch(rows, np.flatnonzero(~flags))
             values[~(np.abs(values) <= limits.MAGNITUDE)] = np.nan
             batch = Batch(values, np.empty((len(values), 0)), source=source)
             tally += summarise(task, ready([batch]))
@@ -74,12 +76,6 @@ def can_stay_on_device(plan: Plan) -> bool:
     return bool(narrow) and all(
         hasattr(own, "summarise_on_device") for own in _others(plan).values()
     )
-
-
-def _fetch(rows: Any, chosen: Array) -> Array:
-    out = cuda.device_array((rows.shape[1], len(chosen)), np.float64)
-    cuda_loops.gather[BLOCKS, THREADS](rows, cuda.to_device(chosen), out)
-    return out.copy_to_host().T
 
 
 def _moments(rows: Any, inner: Any, count: int, anchor: Array) -> Moments:

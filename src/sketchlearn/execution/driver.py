@@ -117,12 +117,13 @@ def _tally(group: str, parts: list[Batch], summarisers: Mapping[str, Any], task:
 def _gathered(batches: Iterable[Batch]) -> Iterator[list[Batch]]:
     """Runs of small batches, to be summed at once, since each sum costs a little at any size.
 
-    One that may be thinned stays alone, so that an input gives the same sums in any company.
+    A large one stays alone, as does one that may be thinned, so that an input gives the same sums
+    in any company.
     """
     run: list[Batch] = []
     rows = 0
     for batch in batches:
-        if batch.before >= WHOLE_ROWS:
+        if batch.before >= WHOLE_ROWS or 4 * len(batch) >= batch_rows(batch.width):
             yield [batch]
             continue
         run.append(batch)

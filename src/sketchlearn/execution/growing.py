@@ -12,7 +12,7 @@ from sketchlearn.execution.task import Task
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
-from sketchlearn.sketching.planning.calibration import calibrate, suits
+from sketchlearn.sketching.planning.calibration import calibrate, sample_capacity, suits
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.batch import Batch, batch_rows, join
@@ -46,7 +46,7 @@ class GrowingSketch:
     def _forget(self) -> None:
         self._waiting: list[Batch] = []
         self._waiting_rows = 0
-        self._seen = Reservoir(len(self.schema), np.random.default_rng(self.seed))
+        self._seen = Reservoir(sample_capacity(len(self.schema)), np.random.default_rng(self.seed))
 
     def add(self, rows: Batch) -> None:
         """Take some rows, whose weights are given and positive."""

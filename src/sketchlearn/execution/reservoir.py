@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.sketching.planning.calibration import sample_capacity
 from sketchlearn.tables.batch import Batch, join
 
 FEW_LEVELS = 256
@@ -14,8 +13,8 @@ FEW_LEVELS = 256
 class Reservoir:
     """Keeps the rows with the smallest random keys."""
 
-    def __init__(self, width: int, rng: np.random.Generator, capacity: int | None = None) -> None:
-        self.capacity = capacity or sample_capacity(width)
+    def __init__(self, capacity: int, rng: np.random.Generator) -> None:
+        self.capacity = capacity
         self.seen = 0
         self._rng, self._threshold = rng, 1.0
         self._batches: list[Batch] = []
@@ -28,7 +27,7 @@ class Reservoir:
 
     def branch(self) -> "Reservoir":
         """An empty one for another thread to fill. What it need not keep is left out at once."""
-        branch = Reservoir(0, self._rng.spawn(1)[0], self.capacity)
+        branch = Reservoir(self.capacity, self._rng.spawn(1)[0])
         branch._threshold = self._threshold
         return branch
 

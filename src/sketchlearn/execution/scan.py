@@ -17,7 +17,7 @@ from sketchlearn.privacy.unit import first_rows_of_each
 from sketchlearn.sketching.plain import MOST_NOTES, PlainSketch, Reading
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
-from sketchlearn.sketching.planning.calibration import calibrate, suits
+from sketchlearn.sketching.planning.calibration import calibrate, pilot_capacity, suits
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.parcels import opened, ready
@@ -84,7 +84,7 @@ class Scan:
     ) -> tuple[Plan, Tally]:
         """Draw the plan from a pilot. If the pilot misled, as in a sorted file, read again."""
         rng, schema = generator(seed), self.table.schema
-        pilot, everything = self._pilot(rng), Reservoir(len(schema), rng)
+        pilot, everything = self._pilot(rng), Reservoir(pilot_capacity(len(schema)), rng)
 
         def drawn(sample: Batch) -> Plan:
             periods = len(self.periods(sample).used().levels) if self.periods else 0
@@ -103,7 +103,10 @@ class Scan:
 
     def _pilot(self, rng: np.random.Generator) -> Reservoir:
         schema = self.table.schema
-        pilot, missing = Reservoir(len(schema), rng), np.zeros(len(schema.numbers), bool)
+        pilot, missing = (
+            Reservoir(pilot_capacity(len(schema)), rng),
+            np.zeros(len(schema.numbers), bool),
+        )
         wanted = max(min(PILOT_ROWS, PILOT_VALUES // len(schema)), pilot.capacity)
         read = dropped = 0
         for batch in self.table.pilot(wanted, enough=lambda: pilot.seen > 0):

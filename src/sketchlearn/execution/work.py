@@ -11,6 +11,7 @@ from sketchlearn.base.threads import serial_blas
 from sketchlearn.execution.driver import Tally, summarise
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.execution.task import Task
+from sketchlearn.sketching.planning.calibration import pilot_capacity
 from sketchlearn.tables.formats.partitions import pieces_of
 from sketchlearn.tables.locations.stamps import Stamp, watched
 from sketchlearn.tables.parcels import opened, ready
@@ -48,7 +49,7 @@ class Work:
         self, index: int, name: str, source: object, stamp: Stamp | None = None, *, seed: int
     ) -> Subtotal:
         """Sum a source that is, or is part of, the table's piece `index`. Each has its own seed."""
-        sample = Reservoir(len(self.selection.schema), np.random.default_rng(seed))
+        sample = Reservoir(pilot_capacity(len(self.selection.schema)), np.random.default_rng(seed))
         pieces = pieces_of(source, name, self.selection if self.selection.private else None)
         read = (
             replace(b, source=name)
@@ -62,7 +63,7 @@ class Work:
         return Subtotal(tally, sample, findings)
 
     def add(self, *results: Subtotal) -> Subtotal:
-        sample = Reservoir(len(self.selection.schema), np.random.default_rng(0))
+        sample = Reservoir(pilot_capacity(len(self.selection.schema)), np.random.default_rng(0))
         for result in results:
             sample.absorb(result.sample)
         tally = sum((result.tally for result in results), Tally())

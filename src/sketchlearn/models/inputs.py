@@ -1,7 +1,7 @@
 """How a row of a table becomes the vector that a model works on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,9 @@ class Inputs:
         others = Schema(tuple(column for column in self.schema if column.kind != "number"))
         return {
             "columns": self.schema.numbers,
-            "other_columns": others.fields(),
+            "other_columns": Schema(
+                tuple(replace(c, zone=None, stored=None) for c in others)
+            ).fields(),
             "levels": dict(self.levels),
             "flagged": self.flagged,
             "column_means": self.means,

@@ -8,6 +8,7 @@ import numpy as np
 from sketchlearn.drift.findings import Finding
 from sketchlearn.report import binning, charts
 from sketchlearn.report.markup import bullets, paragraph
+from sketchlearn.sketching.lone import shown_levels
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 
@@ -54,7 +55,7 @@ def _charts(finding: Finding, sketches: tuple[Sketch, Sketch]) -> list[str]:
             )
         ]
     columns = [sketch.profile[finding.columns[0]] for sketch in sketches]
-    if levels := [c.levels for c in columns if isinstance(c, CategoryProfile)]:
+    if levels := [shown_levels(c) for c in columns if isinstance(c, CategoryProfile)]:
         return [charts.share_bars(*binning.level_shares(levels, list(finding.after)))]
     numbers = [c for c in columns if isinstance(c, ContinuousProfile)]
     histograms = [c.histogram for c in numbers if c.histogram is not None]

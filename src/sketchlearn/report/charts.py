@@ -17,6 +17,7 @@ from sketchlearn.report.markup import (
     svg,
     text,
 )
+from sketchlearn.sketching.lone import shown_levels, shown_range, shown_value
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile, Profile
 from sketchlearn.summaries.bins import equal_runs
 from sketchlearn.summaries.histograms import Histogram
@@ -49,15 +50,23 @@ def distribution(columns: Sequence[ContinuousProfile], histograms: Sequence[Hist
     """A number or date in one sketch, or two: a bar for each value if it has few."""
     column = binning.finest(columns)
     values = np.unique(np.concatenate([np.r_[h.lows, h.highs] for h in histograms]))
-    if not len(values):
+    if not len(values) or all(np.isnan(shown_range(own)[0]) for own in columns):
         return ""
     if len(values) <= binning.MOST_LEVELS and all((h.lows == h.highs).all() for h in histograms):
         shares = [
             (values[:, None] == h.lows) @ h.counts / (h.counts.sum() or 1) for h in histograms
         ]
-        return share_bars([column.text(value) for value in values], np.array(shares))
+        return share_bars([_value_text(columns, value) for value in values], np.array(shares))
     bars = binning.bars(column, histograms)
     return _histogram(column, bars, histograms) + _remarks(column, bars, histograms)
+
+
+def _value_text(columns: Sequence[ContinuousProfile], value: float) -> str:
+    """A value that in each sketch only a row or two may have is not given exactly."""
+    shown = [shown_value(own, value) for own in columns if own.low <= value <= own.high]
+    if value in shown or not shown:
+        return binning.finest(columns).text(value)
+    return f"≈ {binning.finest(columns).text(shown[0])}" if np.isfinite(shown[0]) else "(rare)"
 
 
 def _histogram(
@@ -103,7 +112,7 @@ def _remarks(column: ContinuousProfile, bars: binning.Bars, histograms: Sequence
     """The piles and the tails in words, since their bars do not show them to scale."""
     found = {}
     for value in np.unique(np.concatenate([h.lows[binning.piles(h)] for h in histograms])):
-        found[f"at {column.text(value)}"] = [
+        found[f"at {_value_text([column], value)}"] = [
             h.counts[(h.lows == value) & (h.highs == value)].sum() / (h.counts.sum() or 1)
             for h in histograms
         ]
@@ -171,9 +180,13 @@ def _joined(profiles: Sequence[Profile], name: str, weights: Array) -> tuple[Arr
         labels = []
         for own in members:
             ends = np.concatenate([np.r_[s[k].lows, s[k].highs] for s in split for k in own])
-            labels.append(
-                "≥ " * bool(ends.max() > ends.min()) + binning.finest(columns).text(ends.min())
-            )
+            labels.append("≥ " * bool(ends.max() > ends.min()) + _value_text(columns, ends.min()))
     else:
-        labels = [levels[own[0]] if len(own) == 1 else "(others)" for own in members]
+        assert isinstance(column, CategoryProfile)
+        shown = shown_levels(column)
+        named_alone = (len(own) == 1 and levels[own[0]] in shown for own in members)
+        labels = [
+            levels[own[0]] if alone else "(others)"
+            for own, alone in zip(members, named_alone, strict=True)
+        ]
     return np.array([np.isin(np.arange(len(weights)), own) for own in members], float), labels

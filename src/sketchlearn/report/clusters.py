@@ -42,7 +42,7 @@ def section(survey: Survey) -> list[str]:
     overviews = [plots.plot_plane] * survey.has_plane + [plots.plot_costs] * bool(survey.models)
     if overviews:
         parts.append(_picture("Where the clusters lie", overviews, survey, 4.2))
-    if survey.centre_columns:
+    if survey.centre_columns and not survey.is_tiny.all():
         longest = max(len(plots.label(column.name)) for column in survey.centre_columns)
         height = 1.3 + 0.05 * longest + 0.25 * min(count, 100)
         parts += [
@@ -65,6 +65,8 @@ def sentence(survey: Survey, cluster: int) -> str:
         level = "missing" if one.level is None else f"= {shortened(one.level, 40)}"
         phrases.append(f"{one.column} {level} in about {one.share:.0%} (against {one.overall:.0%})")
     start = f"Cluster {cluster}, with {share(model.weights[cluster])} of the rows,"
+    if survey.is_tiny[cluster]:
+        return f"{start} is too small to describe without pointing at someone."
     if not phrases:
         return f"{start} is near the average in every column."
     return f"{start} has {', '.join(phrases[:-1])}{' and ' * (len(phrases) > 1)}{phrases[-1]}."
@@ -73,11 +75,12 @@ def sentence(survey: Survey, cluster: int) -> str:
 def _centres(survey: Survey) -> str:
     """The columns run down the page, since there may be many."""
     model, columns, tables = survey.clusters, survey.centre_columns[:MOST_COLUMNS], []
+    centres = np.where(survey.is_tiny[:, None], np.nan, model.centers)
     for start in range(0, len(model.weights), CLUSTERS_ACROSS):
         own = range(start, min(start + CLUSTERS_ACROSS, len(model.weights)))
         rows = [["share of the rows", "100%", *(share(model.weights[k]) for k in own)]]
         rows += [
-            [column.name, *map(column.text, (column.mean, *model.centers[own, j]))]
+            [column.name, *map(column.text, (column.mean, *centres[own, j]))]
             for j, column in enumerate(columns)
         ]
         tables.append(html_table(["", "overall", *(f"cluster {k}" for k in own)], rows))

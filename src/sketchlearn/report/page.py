@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from html import escape
 
 import numpy as np
@@ -13,6 +14,7 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.report import binning, changes, charts, clusters
 from sketchlearn.report.markup import bullets, cards, heading, key, paragraph, save
 from sketchlearn.report.survey import Survey
+from sketchlearn.sketching.lone import shown_levels, shown_range
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 
@@ -117,12 +119,15 @@ def _columns(survey: Survey) -> list[str]:
 
 def _column(survey: Survey, name: str) -> list[str]:
     columns = [s.profile.columns[name] for s in survey.sketches if name in s.profile.columns]
-    if levels := [c.levels for c in columns if isinstance(c, CategoryProfile)]:
-        about = counted(len(levels[0]), "level")
+    if categories := [c for c in columns if isinstance(c, CategoryProfile)]:
+        about, levels = (
+            counted(len(categories[0].levels), "level"),
+            [*map(shown_levels, categories)],
+        )
         chart = charts.share_bars(*binning.level_shares(levels)) if any(levels) else ""
     else:
         numbers = [c for c in columns if isinstance(c, ContinuousProfile)]
-        about, chart = numbers[0].overview(), charts.distribution(numbers, survey.histograms(name))
+        about, chart = _overview(numbers[0]), charts.distribution(numbers, survey.histograms(name))
     missing = ""
     if any(column.missing for column in columns):
         shares = [column.missing / column.count.weight for column in columns]
@@ -132,6 +137,16 @@ def _column(survey: Survey, name: str) -> list[str]:
             f"{' → '.join(map(share, shares))} missing</p>"
         )
     return [heading(name), paragraph(about, "small"), chart, missing]
+
+
+def _overview(column: ContinuousProfile) -> str:
+    """An end that only a row or two reach is given as that of the last few together."""
+    low, high = shown_range(column)
+    if np.isnan(low):
+        return ""
+    low, high = (float(np.rint(end)) if column.whole else end for end in (low, high))
+    about = "about " * ((low, high) != (column.low, column.high))
+    return about + replace(column, low=low, high=high).overview()
 
 
 def _remarks(sketch: Sketch) -> list[str]:

@@ -111,8 +111,8 @@ def plot_plane(ax: Any, survey: Survey) -> None:
         cmap="Blues",
         norm=PowerNorm(0.6),
     )
-    for number, centre in enumerate(centres):  # a far one is shown at the edge
-        place = np.clip(centre, *np.transpose(spans))
+    for number in np.flatnonzero(~survey.is_tiny):  # a far one is shown at the edge
+        place = np.clip(centres[number], *np.transpose(spans))
         badge = {"boxstyle": "circle", "facecolor": "white", "edgecolor": ORANGE, "linewidth": 1.5}
         ax.text(*place, str(number), ha="center", va="center", bbox=badge, fontsize="small")
     shares = np.r_[plane.explained_variance, 0] / (plane.total_variance or 1)

@@ -19,6 +19,7 @@ from sketchlearn.models.clustering.mixture import MixtureModel
 from sketchlearn.models.clustering.segments import DistinctiveLevel, distinctive_levels
 from sketchlearn.models.model import Model
 from sketchlearn.models.pca import PCAModel, fit_pca
+from sketchlearn.sketching.lone import FEWEST_ROWS
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.histograms import Histogram
@@ -152,6 +153,11 @@ class Survey:
         return self.model
 
     @cached_property
+    def is_tiny(self) -> Array:
+        """Which clusters have so few rows that their centres would be those rows."""
+        return self.clusters.weights * self.sketch.n_rows < FEWEST_ROWS - 0.5
+
+    @cached_property
     def centre_columns(self) -> list[ContinuousProfile]:
         """The numbers and dates that each centre begins with."""
         schema = self.clusters.inputs.schema
@@ -160,10 +166,11 @@ class Survey:
 
     @cached_property
     def centre_scores(self) -> Array:
-        """The centres in those columns, as z-scores."""
+        """The centres in those columns, as z-scores. A tiny cluster's are hidden, as zeros."""
         figures = np.array([(c.mean, c.deviation) for c in self.centre_columns]).reshape(-1, 2)
         centres = self.clusters.centers[:, : len(figures)]
-        return np.nan_to_num((centres - figures[:, 0]) / or_one(figures[:, 1]))
+        scores = np.nan_to_num((centres - figures[:, 0]) / or_one(figures[:, 1]))
+        return np.where(self.is_tiny[:, None], 0, scores)
 
     @property
     def has_plane(self) -> bool:

@@ -16,7 +16,9 @@ VERSION = 3
 def write_sketch(sketch: Sketch, path: PathLike, header: dict[str, Any], arrays: Arrays) -> None:
     """Write the plan and the name of the group column, and then only what is given."""
     header = {**sketch.plan.fields(), "by": sketch.by, **header}
-    write_archive(path, "sketch", VERSION, header, {**sketch.plan.arrays(), **arrays})
+    arrays = {**sketch.plan.arrays(), **arrays}
+    # Noise does not compress, and a private file is best left plain for anyone to audit.
+    write_archive(path, "sketch", VERSION, header, arrays, packed=sketch.privacy is None)
 
 
 def packed(groups: Sequence[Arrays]) -> tuple[dict[str, list[int]], dict[str, Array]]:

@@ -13,7 +13,7 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.sketching import ledger
 from sketchlearn.sketching.file import packed, unpacked, write_sketch
 from sketchlearn.sketching.pair_counts import PairCounts
-from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.plan import PARTS, Plan
 from sketchlearn.sketching.profile import (
     CategoryProfile,
     ColumnProfile,
@@ -117,7 +117,13 @@ class PlainSketch(Sketch):
         in_order = {name: found[name] for name in self.plan.schema.names if name in found}
         rules, breaks = self.plan.rules, self.pooled.get("breaks")
         unbroken = rules.unbroken(breaks) if rules and breaks else None
-        return Profile(in_order, self.pooled.get("pairs"), unbroken, self.pooled.get("dates"))
+        pairs, dates, trees = map(self.pooled.get, ("pairs", "dates", "trees"))
+        counted = {
+            name: part.counted(self.pooled[PARTS[name].summary])
+            for name in ("formulas", "determinations")
+            if self.summaries and (part := self.plan.parts.get(name))
+        }
+        return Profile(in_order, pairs, unbroken, dates, trees=trees, **counted)
 
     def bucket_counts(self, name: str) -> tuple[Counts, Array]:
         column, domain = self.profile[name], (self.plan.domains or {})[name]

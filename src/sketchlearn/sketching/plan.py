@@ -20,7 +20,11 @@ from sketchlearn.summaries.moments import DateMoments
 from sketchlearn.summaries.pairs import Binning, PairCounter
 from sketchlearn.summaries.protocol import PlanPart, Summariser
 from sketchlearn.summaries.row_count import RowCounter
-from sketchlearn.summaries.rules import Rules
+from sketchlearn.summaries.rules.determinations import Determinations
+from sketchlearn.summaries.rules.formulas import Formulas
+from sketchlearn.summaries.rules.steps import Rules
+from sketchlearn.summaries.trees.forest import Forest
+from sketchlearn.summaries.trees.tables import TreeCounter
 from sketchlearn.tables.schema import Schema
 
 
@@ -39,6 +43,9 @@ PARTS = {
     "grid": PartKind(Grid, "histograms", lambda p, on: HistogramSummariser(p.grid)),
     "binning": PartKind(Binning, "pairs", lambda p, on: PairCounter(p.binning, p.grid)),
     "rules": PartKind(Rules, "breaks"),
+    "formulas": PartKind(Formulas, "formula_breaks"),
+    "determinations": PartKind(Determinations, "value_pairs"),
+    "forest": PartKind(Forest, "trees", lambda p, on: TreeCounter(p.forest, p.schema, p.grid)),
     "anchors.cells": PartKind(Anchors, "cells"),
     "anchors.standard_cells": PartKind(Anchors, "standard_cells"),
 }
@@ -78,6 +85,11 @@ class Plan:
     @property
     def rules(self) -> Rules | None:
         return self.parts.get("rules")
+
+    @property
+    def forest(self) -> Forest | None:
+        """For the tree tables."""
+        return self.parts.get("forest")
 
     @property
     def anchors(self) -> dict[CellKind, Anchors]:
@@ -162,6 +174,7 @@ class Plan:
         encoder, binned = plan.encoder, plan.binning.bins if plan.binning else {}
         require(bool(schema.numbers) == bool(encoder))
         require(plan.grid or all(bins.is_category for bins in binned.values()))
+        require(not plan.forest or (plan.binning and (plan.grid or not schema.continuous)))
         if fields.get("bounds"):
             return cls(schema, parts, restore_domains(schema, fields["bounds"]))
         if encoder and encoder.bounds is not None:  # format 1 kept them only in the encoder

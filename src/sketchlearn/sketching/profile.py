@@ -15,9 +15,13 @@ from sketchlearn.base.errors import InputError, counted
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
-from sketchlearn.summaries.pairs import Pairs
+from sketchlearn.summaries.pairs import Pairs, rank_correlation
 from sketchlearn.summaries.row_count import RowCount
-from sketchlearn.summaries.rules import Rules
+from sketchlearn.summaries.rules.determinations import CountedDetermination
+from sketchlearn.summaries.rules.formulas import CountedFormula
+from sketchlearn.summaries.rules.steps import Rules
+from sketchlearn.summaries.trees.tables import TreeTables
+from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.dates import DAY, as_datetimes, date_text
 from sketchlearn.tables.names import as_names, find
 from sketchlearn.tables.schema import Column
@@ -102,6 +106,10 @@ class ColumnProfile(ABC):
     def counts(self) -> dict[Any, int | float]: ...
 
     @abstractmethod
+    def by_bin(self, bins: ColumnBins) -> Array:
+        """The weight in each of some bins. A number's must be runs of its buckets."""
+
+    @abstractmethod
     def overview(self) -> str:
         """The column's values in a few words."""
 
@@ -121,6 +129,10 @@ class CategoryProfile(ColumnProfile):
     def fields(self) -> dict[str, Any]:
         return super().fields() | {"counts": self.counts()}
 
+    def by_bin(self, bins: ColumnBins) -> Array:
+        places = np.r_[bins(Coded.of(self.levels)), bins.missing]
+        return np.bincount(places, [*self.levels.values(), self.missing])
+
     def commonest(self, most: int = 3) -> str:
         ranked = list(self.counts().items())[:most]
         return ", ".join(f"{shortened(k)} {share(n / self.count.weight)}" for k, n in ranked)
@@ -128,13 +140,13 @@ class CategoryProfile(ColumnProfile):
     def overview(self) -> str:
         return f"{counted(len(self.levels), 'level')}: {self.commonest()}" if self.levels else ""
 
-    def others(self, pairs: Pairs) -> dict[str, float]:
+    def others(self, bins: ColumnBins) -> dict[str, float]:
         """The levels that share one bin."""
-        own = set(pairs.binning[self.name].levels)
+        own = set(bins.levels)
         return {level: weight for level, weight in self.levels.items() if level not in own}
 
     def bin_labels(self, pairs: Pairs) -> list[Any]:
-        others = list(self.others(pairs))
+        others = list(self.others(pairs.binning[self.name]))
         return [*pairs.binning[self.name].levels, others[0] if len(others) == 1 else OTHER]
 
 
@@ -156,6 +168,12 @@ class ContinuousProfile(ColumnProfile):
                 "has given features or began in format 1"
             )
         return self.histogram
+
+    def by_bin(self, bins: ColumnBins) -> Array:
+        histogram = self.known_histogram()
+        return np.bincount(
+            bins(np.r_[histogram.lows, np.nan]), np.r_[histogram.counts, self.missing]
+        )
 
     def quantiles(self, shares: Array) -> Array:
         # Weights stand for repeated rows, unless they are too small to.
@@ -253,6 +271,9 @@ class Profile:
     rules: Rules | None = None  # those that no row has broken
     date_moments: Moments | None = None
     pair_noise: float = 0.0  # the total variation that privacy noise adds to a small pair table
+    trees: TreeTables | None = None
+    formulas: Sequence[CountedFormula] = ()
+    determinations: Sequence[CountedDetermination] = ()
 
     def __getitem__(self, name: str | int) -> ColumnProfile:
         return self.columns[find(as_names([name]), self.columns, "the sketch")[0]]
@@ -302,11 +323,10 @@ class Profile:
         table = table[table.any(axis=1)][:, table.any(axis=0)]
         if min(table.shape) < 2:
             return name, 0.0
+        if ordered:
+            return name, rank_correlation(table)
         count, shares = self[first].count, table / table.sum()
         down, across = shares.sum(axis=1), shares.sum(axis=0)
-        if ordered:
-            a, b = (np.cumsum(own) - own / 2 - 0.5 for own in (down, across))
-            return name, float(a @ shares @ b / np.sqrt((down @ a**2) * (across @ b**2)))
         rows = table.sum() * count.effective_rows / count.weight
         noise = (len(down) - 1) * (len(across) - 1) / rows
         square = np.sum(shares**2 / np.outer(down, across)) - 1 - noise
@@ -318,7 +338,7 @@ class Profile:
         if column.errors:  # a private sketch chooses its bins after the pass
             return False
         if isinstance(column, CategoryProfile):
-            others = sorted([0, 0, *column.others(pairs).values()])
+            others = sorted([0, 0, *column.others(pairs.binning[name]).values()])
             return others[-2] > SIZEABLE_LEVEL * column.count.weight
         assert isinstance(column, ContinuousProfile)
         bins = column.bin_histograms(pairs)  # a column that grows both ways fills both end bins

@@ -195,6 +195,14 @@ class Sketch(ABC):
     def weight(self) -> float:
         return self.count.weight
 
+    @cached_property
+    def decoded(self) -> dict[Any, Any]:
+        """Where the layers above keep what they have decoded, so as not to do it twice."""
+        return {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "decoded"}
+
     def check_has_rows(self) -> None:
         if not self.n_rows:
             raise InputError("the sketch holds no rows")

@@ -1,6 +1,7 @@
 """The coarse bins of one column."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -33,11 +34,20 @@ class ColumnBins:
     def __len__(self) -> int:
         return self.missing + 1
 
+    def within(self, coarser: "ColumnBins") -> Array:
+        """Which of some coarser bins each of these lies in."""
+        if self.is_category:
+            return np.r_[coarser(Coded.of(self.levels)), coarser.missing - 1, coarser.missing]
+        return coarser(np.r_[-np.inf, self.edges, np.nan])
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {level: place for place, level in enumerate(self.levels)}
+
     def __call__(self, cells: Array | Coded) -> Array:
         """The bin of each cell."""
         if isinstance(cells, Coded):
-            known = {level: place for place, level in enumerate(self.levels)}
-            return cells.places(known, len(known), self.missing)
+            return cells.places(self._places, len(self.levels), self.missing)
         return np.where(np.isnan(cells), self.missing, self.edges.searchsorted(cells, "right"))
 
 

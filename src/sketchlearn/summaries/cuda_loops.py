@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from sketchlearn.base.arrays import Array
 from sketchlearn.features.cuda_kernel import BLOCKS, THREADS
 
 MOST_COLUMNS = 64
@@ -142,3 +143,10 @@ def counted(kernel: Any, rows: Any, flags: Any, first: Any, second: Any, length:
     counts = cuda.to_device(np.zeros(length))
     kernel[BLOCKS, THREADS](rows, flags, cuda.to_device(first), cuda.to_device(second), counts)
     return counts.copy_to_host()
+
+
+def fetch(rows: Any, chosen: Array) -> Array:
+    """Some rows of an array on the device, as float64 on the host."""
+    out = cuda.device_array((rows.shape[1], len(chosen)), np.float64)
+    gather[BLOCKS, THREADS](rows, cuda.to_device(chosen), out)
+    return out.copy_to_host().T

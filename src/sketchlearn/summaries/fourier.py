@@ -18,6 +18,7 @@ from sketchlearn.tables.batch import Batch
 
 Device: TypeAlias = Literal["cpu", "cuda"]
 KERNEL_ERROR = 1e-4  # the most that one row's feature is off by, in float32
+QUANTUM = 2.0**-20  # of a batch's weight, that its sums are rounded to; the kernel is no finer
 MOST_DEVIATIONS = 8  # by which thinning could have moved a sum
 LAST_SHELL = 340  # which holds the largest z-score that float64 can
 
@@ -112,6 +113,12 @@ class Geometry:
         }
 
 
+def _rounded(sums: Array, moments: Moments) -> Array:
+    """To multiples of a power of two, which add and subtract exactly, and make a file small."""
+    quantum = 2.0 ** np.floor(np.log2(QUANTUM * moments.weight))
+    return np.rint(sums / quantum) * quantum + 0.0
+
+
 class GeometrySummariser:
     """The summariser for `Geometry`. It keeps one compiled kernel for each shell that it meets."""
 
@@ -154,12 +161,15 @@ class GeometrySummariser:
         before = 0 if shell else batch.before * len(rows) / len(batch)
         if self._thinner and hand_count(before) > 1:
             sums, error = self._thinner(latent, rows, weights, before)
-            return Part(shell, moments, sums, thinning=error)
+            return Part(shell, moments, _rounded(sums, moments), thinning=error)
         if shell not in self._summers:
             features = self.encoder.features_in(shell)
             on_gpu = self.device == "cuda"
             self._summers[shell] = features.cuda_summer() if on_gpu else features.summer()
-        return Part(shell, moments, self._summers[shell](own(latent).T, weights))
+        sums = self._summers[shell](own(latent).T, weights)
+        return Part(
+            shell, moments, sums if self.encoder.source == GIVEN else _rounded(sums, moments)
+        )
 
     def of_parts(self, parts: Iterable[Part]) -> Geometry:
         return Geometry(tuple(parts), isinstance(self.encoder.features, Fourier))

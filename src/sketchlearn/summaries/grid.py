@@ -9,6 +9,7 @@ import numpy as np
 
 from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array
+from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.protocol import PlanPart
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Schema
@@ -88,6 +89,10 @@ class Grid(PlanPart):
         if self not in batch.memo:
             batch.memo[self] = self._search(batch.continuous)
         return batch.memo[self]
+
+    def bins_of_buckets(self, column: int, bins: ColumnBins) -> Array:
+        """The bin that each of a column's buckets is in, if those are runs of whole buckets."""
+        return bins(np.r_[self.edges[self.span(column)][:-1], np.nan]).astype(np.uint16)
 
     def span(self, column: int) -> slice:
         return slice(self.starts[column], self.starts[column + 1])

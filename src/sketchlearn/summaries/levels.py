@@ -9,7 +9,13 @@ import numpy as np
 from sketchlearn.base import limits
 from sketchlearn.base.archive import Arrays, require
 from sketchlearn.base.arrays import Array
-from sketchlearn.summaries.protocol import remaining, restored_counts, stored_counts
+from sketchlearn.summaries.protocol import (
+    combined,
+    occurring,
+    remaining,
+    restored_counts,
+    stored_counts,
+)
 from sketchlearn.tables.batch import Batch
 
 
@@ -31,14 +37,8 @@ class Levels:
         return self._combined(other, remaining)
 
     def _combined(self, other: "Levels", operation: Callable[[Array, Array], Array]) -> "Levels":
-        counts: list[Mapping[str, float] | None] = []
-        for mine, theirs in zip(self.counts, other.counts, strict=True):
-            if mine is None or theirs is None:
-                counts.append(None)
-                continue
-            levels = list({**mine, **theirs})
-            a, b = (np.array([side.get(level, 0.0) for level in levels]) for side in (mine, theirs))
-            counts.append(_occurring(levels, operation(a, b)))
+        both = zip(self.counts, other.counts, strict=True)
+        counts = (combined(*own, operation, limits.LEVELS) for own in both)
         return Levels(tuple(counts), operation(self.missing, other.missing))
 
     def arrays(self) -> dict[str, Array]:
@@ -49,13 +49,6 @@ class Levels:
             "counts": stored_counts(np.array(counts, np.float64)),
             "missing": stored_counts(self.missing),
         }
-
-
-def _occurring(levels: list[str], weights: Array) -> dict[str, float] | None:
-    places = np.flatnonzero(weights).tolist()
-    if len(places) > limits.LEVELS:
-        return None
-    return dict(zip([levels[place] for place in places], weights[places].tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -80,7 +73,7 @@ class LevelCounter:
         )
         weights = counted_singly(slots, starts, batch.weights_or_empty)
         counts = (
-            _occurring(list(column.levels), own[1:])
+            occurring(column.levels, own[1:], limits.LEVELS)
             for column, own in zip(columns, np.split(weights, starts[1:-1]), strict=True)
         )
         return Levels(tuple(counts), weights[starts[:-1]])

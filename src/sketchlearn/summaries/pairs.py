@@ -10,7 +10,7 @@ import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.archive import Arrays, require, shaped
-from sketchlearn.base.arrays import Array
+from sketchlearn.base.arrays import Array, compilable
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.grid import Grid
 from sketchlearn.summaries.protocol import PlanPart, remaining, restored_counts, stored_counts
@@ -66,6 +66,20 @@ class Binning(PlanPart):
     def entries(self) -> int:
         """Of the columns' own counts and of all the tables."""
         return int(self.sizes.sum() + (self.sizes.sum() ** 2 - self.sizes @ self.sizes) // 2)
+
+    @cached_property
+    def _tables(self) -> Array:
+        """Each column's own counts and then each pair's, as the counting loop takes them."""
+        singles = [(span.start, k, 0, k) for k, span in enumerate(self.spans.values())]
+        pairs = [(start, j, self.sizes[k], k) for (j, k), start in self.starts.items()]
+        return np.array(singles + pairs)
+
+    def count(self, bins: Array, weights: Array | None = None) -> "Pairs":
+        """The tables of some rows, from their bins as uint16, `columns` × rows."""
+        from sketchlearn.summaries.counting_loops import counted
+
+        each = np.empty(0) if weights is None else compilable(weights)
+        return Pairs(self, counted(bins, self._tables, self.entries, each))
 
     def fields(self) -> dict[str, Any]:
         bins = self.bins.items()
@@ -124,24 +138,25 @@ class Pairs:
         return {"counts": stored_counts(self.counts)}
 
 
+def rank_correlation(table: Array) -> float:
+    """Spearman's, from a table of ordered bins. It is 0 if either column has a single one."""
+    shares = table / table.sum()
+    down, across = shares.sum(axis=1), shares.sum(axis=0)
+    a, b = (np.cumsum(own) - own / 2 - 0.5 for own in (down, across))
+    variances = (down @ a**2) * (across @ b**2)
+    return float(a @ shares @ b / np.sqrt(variances)) if variances > 1e-24 else 0.0
+
+
 class PairCounter:
     """The summariser for `Pairs`. A bin is a run of the grid's buckets, so it needs no search."""
 
     def __init__(self, binning: Binning, grid: Grid | None) -> None:
         self.binning, self.grid, schema = binning, grid, binning.schema
-        self._bin_of_bucket = {}
-        for place, name in enumerate(schema.continuous):
-            if grid and name in binning.bins:
-                lows = np.r_[grid.edges[grid.span(place)][:-1], np.nan]
-                self._bin_of_bucket[place] = binning[name](lows).astype(np.uint16)
-
-    @cached_property
-    def _tables(self) -> Array:
-        """Each column's own counts and then each pair's, as the counting loop takes them."""
-        binning = self.binning
-        singles = [(span.start, k, 0, k) for k, span in enumerate(binning.spans.values())]
-        pairs = [(start, j, binning.sizes[k], k) for (j, k), start in binning.starts.items()]
-        return np.array(singles + pairs)
+        self._bin_of_bucket = {
+            place: grid.bins_of_buckets(place, binning[name])
+            for place, name in enumerate(schema.continuous)
+            if grid and name in binning.bins
+        }
 
     @property
     def summary_bytes(self) -> int:
@@ -164,10 +179,7 @@ class PairCounter:
         return bins
 
     def summarise(self, batch: Batch) -> Pairs:
-        from sketchlearn.summaries.counting_loops import counted
-
-        bins, entries = self.bins(batch), self.binning.entries
-        return Pairs(self.binning, counted(bins, self._tables, entries, batch.weights_or_empty))
+        return self.binning.count(self.bins(batch), batch.weights)
 
     def summarise_on_device(self, rows: Any, flags: Any) -> Pairs:
         from sketchlearn.summaries.cuda_loops import count_pairs, counted

@@ -1,7 +1,7 @@
 """What every summary offers, and the arithmetic that summaries of counts share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add
 from typing import Any, ClassVar, Protocol, Self, TypeVar
@@ -116,6 +116,7 @@ class Summaries(Mapping[str, Any]):
 
 
 S = TypeVar("S")
+K = TypeVar("K")
 
 
 def total(summaries: Iterable[S]) -> S:
@@ -137,6 +138,27 @@ def remaining(whole: Array, taken: Array) -> Array:
     if (left < -slack).any():
         raise impossible("a negative count")
     return np.where(left > slack, left, 0.0)
+
+
+def combined(
+    mine: Mapping[K, float] | None,
+    theirs: Mapping[K, float] | None,
+    operation: Callable[[Array, Array], Array],
+    most: int,
+) -> dict[K, float] | None:
+    """The sum or difference of weights by name. None stands for more than `most` names."""
+    if mine is None or theirs is None:
+        return None
+    names = list({**mine, **theirs})
+    a, b = (np.array([side.get(name, 0.0) for name in names]) for side in (mine, theirs))
+    return occurring(names, operation(a, b), most)
+
+
+def occurring(names: Sequence[K], weights: Array, most: int) -> dict[K, float] | None:
+    places = np.flatnonzero(weights).tolist()
+    if len(places) > most:
+        return None
+    return dict(zip([names[place] for place in places], weights[places].tolist(), strict=True))
 
 
 def stored_counts(counts: Array) -> Array:

@@ -1,28 +1,31 @@
 """Synthetic rows from a sketch. The command and `sketchlearn.sample` both draw them here."""
 
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
-from sketchlearn.base.errors import InputError, listing, need
+from sketchlearn.base.errors import InputError, InputWarning, listing, need
 from sketchlearn.base.threads import serial_blas
+from sketchlearn.decoding.conditions import Clause, Condition, Conditions, Where, as_number, clauses
 from sketchlearn.decoding.corrections import apportioned
-from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.verdict.verdict import Verdict, overall, warn_if_poor
+from sketchlearn.decoding.source import RowSource
+from sketchlearn.models.verdict.verdict import Verdict, warn_if_poor
+from sketchlearn.sketching.lone import lone_level_weight, lone_weight
+from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import MISSING_GROUP, Sketch
-from sketchlearn.synthesis.censoring import Censor, lone_weight
-from sketchlearn.synthesis.conditions import Conditions
 from sketchlearn.synthesis.conforming import Conformer
-from sketchlearn.synthesis.sources import GroupRows
+from sketchlearn.synthesis.sources import Decoding, Model
 from sketchlearn.tables.batch import Batch, Coded, join
 from sketchlearn.tables.schema import Column, Schema, form_of_levels
+from sketchlearn.tables.stored_types import can_hold
 
-BATCH_CELLS, BATCH_ROWS = 1 << 22, 1 << 17  # large, since each batch is dealt exact margins
-LEAST_SOUND = 0.01  # of the rows drawn that keep every rule, below which drawing gives up
+BATCH_CELLS, BATCH_ROWS = 1 << 23, 1 << 17  # large, since each batch is dealt exact margins
+LEAST_SOUND = 0.01  # of the rows drawn that meet the conditions, below which drawing gives up
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,9 @@ class Synthesiser:
 
     schema: Schema  # of what is drawn, without the groups
     group_column: Column | None
-    sources: Mapping[str, GroupRows]
+    sources: Mapping[str, RowSource]
     shares: np.ndarray
     conditions: Conditions
-    censor: Censor | None
     conformer: Conformer | None
     verdict: Verdict
 
@@ -44,40 +46,38 @@ class Synthesiser:
         sketch: Sketch,
         rng: np.random.Generator,
         *,
-        where: Mapping[str, object] | None = None,
-        model: Literal["density", "network"] = "density",
+        where: Where = None,
+        model: Model = "density",
     ) -> "Synthesiser":
         sketch.check_has_rows()
-        where, groups = dict(where or {}), _groups(sketch)
-        for name in [name for name in where if name.casefold() == (sketch.by or "").casefold()]:
-            chosen = sketch.group_name(None if (value := where.pop(name)) == "" else value)
-            groups = {chosen: groups[chosen]} if chosen in groups else {}
-        if where and model == "network":
+        given = clauses(where, [*sketch.profile.columns, sketch.by or ""])
+        on_groups = [
+            own for own in given if sketch.by and own[0].casefold() == sketch.by.casefold()
+        ]
+        conditions = Conditions.of(sketch, [own for own in given if own not in on_groups])
+        if conditions and model == "network":
             raise InputError("a network cannot draw rows on a condition")
-        conditions, schema = Conditions.of(sketch, where), _drawn_schema(sketch, model)
-        whole, sources, shares = sum(own.weight for own in groups.values()), {}, []
+        _check_common(sketch, conditions)
+        schema, groups = _drawn_schema(sketch, model), _groups_that_meet(sketch, on_groups)
         with serial_blas():
-            for name, own in groups.items():
-                subset = Subset((own,), schema)
-                if model == "network":
-                    sources[name] = GroupRows.of_network(subset, rng)
-                else:
-                    sources[name] = GroupRows.of(
-                        subset, own.weight / whole, conditions.bins(own), rng
-                    )
-                shares.append(own.weight * conditions.share_of_bins(own) * sources[name].share)
-        if sum(shares) <= max(lone_weight(sketch), 1e-6 * sketch.weight):
+            decoding = Decoding.of(sketch, schema, model, bool(conditions))
+            sources = {
+                name: own.given(conditions, rng) if conditions else own
+                for name, own in decoding.sources.items()
+                if not on_groups or name in groups
+            }
+        weights = np.array([own.subset.weight * own.share for own in sources.values()])
+        if given and weights.sum() <= lone_weight(sketch.count):
             raise InputError("too few rows meet all these conditions to draw others like them")
-        weights, plain = np.array(shares) / sum(shares), model == "density"
+        hidden = decoding.conformer.censor.hidden if decoding.conformer else {}
+        if mostly := [name for name, share in hidden.items() if share > 0.5]:
+            message = f"most levels of {listing(mostly)} belong to a row or two, and are not shown"
+            warnings.warn(message, InputWarning, stacklevel=3)
+        has_column = "" not in sources and sketch.by not in schema.names
+        column = _group_column(sketch) if has_column else None
+        shares = weights / weights.sum()
         return cls(
-            schema,
-            _group_column(sketch, schema),
-            sources,
-            weights,
-            conditions,
-            Censor.of(sketch) if plain else None,
-            Conformer.of(sketch) if plain else None,
-            overall([source.verdict for source in sources.values()], weights),
+            schema, column, sources, shares, conditions, decoding.conformer, decoding.verdict
         )
 
     @property
@@ -86,62 +86,103 @@ class Synthesiser:
 
     def batches(self, count: int, rng: np.random.Generator) -> Iterator[Batch]:
         """`count` rows of `output_schema`, in a random order."""
-        size, sound_share = min(BATCH_CELLS // len(self.schema) + 1, BATCH_ROWS), 1.0
+        size, sound_share, drawn = min(BATCH_CELLS // len(self.schema) + 1, BATCH_ROWS), 1.0, 0
         while count:
+            wanted = min(int(count / sound_share), size)
             with serial_blas():
-                batch, sound = self._draw(min(int(count / sound_share), size), rng)
+                batch, sound = self._draw(wanted, rng, renewed=drawn + wanted > size)
             if len(batch) >= 1 / LEAST_SOUND**2 and sound.mean() < LEAST_SOUND:
-                raise InputError("no rows meet these conditions and keep the order of the columns")
-            sound_share = float(sound.mean()) or sound_share / 10
+                raise InputError("no rows meet these conditions and keep the table's rules")
+            sound_share, drawn = float(sound.mean()) or sound_share / 10, drawn + wanted
             if len(rows := rng.permutation(np.flatnonzero(sound))[:count]):
                 count -= len(rows)
                 yield batch.take(rows)
 
-    def _draw(self, count: int, rng: np.random.Generator) -> tuple[Batch, np.ndarray]:
+    def _draw(
+        self, count: int, rng: np.random.Generator, renewed: bool
+    ) -> tuple[Batch, np.ndarray]:
         counts = apportioned(self.shares, count, rng)
-        drawn = zip(self.sources.values(), counts.tolist(), strict=True)
-        batch = join([source.sample(number, rng) for source, number in drawn if number])
-        batch, sound = self.conditions.imposed(batch, self.schema), np.ones(count, bool)
-        if self.censor and self.conformer:
-            continuous = self.schema.continuous
-            fixed = [k for k, name in enumerate(continuous) if name in self.conditions.values]
-            batch, sound = self.conformer(self.censor(batch, rng), fixed, rng)
+        batch = join(
+            [
+                (source.renewed(number, rng) if renewed else source).sample(number, rng)
+                for source, number in zip(self.sources.values(), counts.tolist(), strict=True)
+                if number
+            ]
+        )
+        sound = np.ones(count, bool)
+        if self.conformer:
+            batch, sound = self.conformer(batch, self.conditions.fixed, rng)
+        sound &= self.conditions.holds(batch, self.schema)
         if self.group_column:
-            groups = Coded.of(None if name == MISSING_GROUP else name for name in self.sources)
-            batch = replace(
-                batch,
-                categories=(*batch.categories, groups[np.repeat(np.arange(len(counts)), counts)]),
-            )
+            groups = _coded_groups(list(self.sources))[np.repeat(np.arange(len(counts)), counts)]
+            batch = replace(batch, categories=(*batch.categories, groups))
         return batch, sound
 
 
-def _groups(sketch: Sketch) -> dict[str, Sketch]:
-    """A group of a lone row or two is a level that would point at them."""
-    groups = {name: sketch.group(name) for name in sketch.groups}
-    return {n: own for n, own in groups.items() if own.weight > lone_weight(sketch)} or {"": sketch}
+def _check_common(sketch: Sketch, conditions: Conditions) -> None:
+    """Rows that meet a condition which only one or two real ones do would stand for those."""
+    narrowed, count = conditions.narrowed(sketch.profile), sketch.count
+    for name in conditions.names:
+        column, whole, levels = narrowed[name], sketch.profile[name], []
+        if isinstance(column, ContinuousProfile):
+            weight, lone = float(column.known_histogram().counts.sum()), lone_weight(count)
+        else:
+            assert isinstance(column, CategoryProfile) and isinstance(whole, CategoryProfile)
+            weight, lone = sum(column.levels.values()), lone_level_weight(count)
+            levels = [level for level, own in whole.counts().items() if own > lone]
+        if weight + column.missing <= lone:
+            asked = " and ".join(str(own) for own in conditions.each if own.column.name == name)
+            raise InputError(
+                f"too few rows have {asked} to draw others like them"
+                + f"; it has {listing(levels)}" * bool(levels)
+            )
+
+
+def _coded_groups(names: Sequence[str]) -> Coded:
+    return Coded.of(None if name == MISSING_GROUP else name for name in names)
+
+
+def _groups_that_meet(sketch: Sketch, given: Sequence[Clause]) -> set[str]:
+    names = sketch.groups
+    for _, comparison, value in given:
+        if comparison == "=":
+            value = value.strip().strip("\"'") if isinstance(value, str) else value
+            chosen = sketch.group_name(None if value == "" else value)
+            names = [name for name in names if name == chosen]
+        elif names:
+            levels = dict.fromkeys(sketch.groups, 1.0)
+            column = CategoryProfile(_group_column(sketch), sketch.count, 0.0, levels)
+            met = Condition.of(column, comparison, value).holds(_coded_groups(names))
+            names = [name for name, holds in zip(names, met, strict=True) if holds]
+    return set(names)
 
 
 def _drawn_schema(sketch: Sketch, model: str) -> Schema:
     schema = sketch.plan.schema
     if model == "network":
-        return schema.select(sketch.encoder.columns)
+        return Schema(tuple(replace(schema[n], stored=None) for n in sketch.encoder.columns))
     kept = schema.select(sketch.profile.columns)
-    if unpaired := [n for n in kept.dates + kept.categories if not sketch.profile.is_paired(n)]:
-        raise InputError(
-            f"{listing(unpaired)} cannot be drawn without pair tables; use fewer groups"
-        )
-    # A number's form was judged from a sample, and the moments know better.
-    fractional = {n for n, whole in zip(kept.numbers, _whole(sketch), strict=True) if not whole}
-    return Schema(tuple(replace(c, form="float") if c.name in fractional else c for c in kept))
+    return Schema(tuple(_as_counted(sketch.profile.columns[name]) for name in kept.names))
 
 
-def _whole(sketch: Sketch) -> list[bool]:
-    return sketch.moments.whole.tolist() if sketch.columns else []
+def _as_counted(profile: ColumnProfile) -> Column:
+    """A column's type was judged from its first rows, and the sums over them all know better."""
+    column = profile.column
+    if isinstance(profile, ContinuousProfile):
+        low, high, whole = profile.low, profile.high, profile.whole
+        column = replace(column, form="float") if column.kind == "number" and not whole else column
+    else:
+        assert isinstance(profile, CategoryProfile)
+        values = np.array([*map(as_number, profile.levels)])
+        low, high, whole = values.min(initial=0), values.max(initial=0), not (values % 1 > 0).any()
+    if not can_hold(column, low, high, whole):
+        return replace(column, stored=None)
+    needs_gaps = profile.missing and (column.stored or "").startswith(("int", "uint", "bool"))
+    return replace(column, stored=f"{column.stored}?".replace("??", "?")) if needs_gaps else column
 
 
-def _group_column(sketch: Sketch, schema: Schema) -> Column | None:
-    if not sketch.by or sketch.by in schema.names or "" in _groups(sketch):
-        return None
+def _group_column(sketch: Sketch) -> Column:
+    assert sketch.by is not None
     return Column(sketch.by, "category", form_of_levels(set(sketch.groups) - {MISSING_GROUP}))
 
 
@@ -149,7 +190,7 @@ def sample(
     sketch: Sketch,
     n_rows: int,
     *,
-    where: Mapping[str, object] | None = None,
+    where: Where = None,
     as_frame: bool = False,
     random_state: Seed = 0,
 ) -> Any:
@@ -159,8 +200,9 @@ def sample(
     ----------
     sketch : Sketch
     n_rows : int
-    where : mapping, optional
-        The value that each of some columns must have, such as `{"sex": "F"}`.
+    where : list of str, or mapping, optional
+        Conditions that every row must meet, such as `["sex = F", "age >= 65"]`. A mapping gives the
+        value that each of some columns must have.
     as_frame : bool
         Return every column as a pandas frame, in place of an array of the numbers.
     random_state

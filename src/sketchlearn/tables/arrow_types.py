@@ -14,6 +14,7 @@ from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.names import check_unique, check_width
 from sketchlearn.tables.pieces import DATE, INDEX, NUMBER, TEXT, Columns, Header
 from sketchlearn.tables.schema import EMPTY
+from sketchlearn.tables.stored_types import stored_types
 from sketchlearn.tables.text.numbers import Notation, missing_cells
 
 _TICKS = {"s": 1, "ms": 1_000, "us": 1_000_000, "ns": 1_000_000_000}  # in a second
@@ -168,7 +169,7 @@ def describe(
             kinds[name] = "duration" if _types.is_duration(kind) else str(kind)
         if name in index:
             kinds[name] = INDEX
-    return Header(kinds, forms=forms)
+    return Header(kinds, forms=forms, types=stored_types(schema))
 
 
 def describe_privately(schema: pa.Schema, wanted: Sequence[str], where: str) -> Header:

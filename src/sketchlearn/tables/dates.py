@@ -1,10 +1,12 @@
-"""Dates held as seconds, turned back into NumPy's types and into text."""
+"""Dates held as seconds, turned back into NumPy's types and into text, and taken apart."""
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.tables.schema import Column
 
 DAY = 86_400  # seconds
+PARTS = ("year", "month", "day", "weekday", "hour", "minute", "date")
 
 
 def as_datetimes(seconds: Array, form: str) -> Array:
@@ -32,3 +34,40 @@ def date_text(seconds: float, form: str) -> str:
     if form == "time":
         return text.partition("T")[2]
     return text + "Z" if form == "utc" else text
+
+
+def zone_offsets(seconds: Array, column: Column) -> Array | float:
+    """How far the clocks of the column's time zone are ahead of UTC at each moment."""
+    if column.zone is None:
+        return 0.0
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    whole = np.nan_to_num(seconds).astype(np.int64)
+    local = pc.local_timestamp(pa.array(whole, pa.timestamp("s", column.zone)))
+    return np.from_dlpack(local.view(pa.int64())) - whole
+
+
+def date_part(seconds: Array, part: str, column: Column) -> Array:
+    """One of `PARTS`, or the "time" in seconds since midnight, by the column's own clocks."""
+    local = seconds + zone_offsets(seconds, column)
+    days = np.floor(local / DAY)
+    match part:
+        case "time":
+            return local - DAY * days
+        case "hour":
+            return np.floor(local / 3600) - 24 * days
+        case "minute":
+            return np.floor(local / 60) - 60 * np.floor(local / 3600)
+        case "weekday":  # from Monday, and 1970 began on a Thursday
+            return days + 3 - 7 * np.floor((days + 3) / 7)
+        case "date":
+            return days
+    whole = np.nan_to_num(days).astype(np.int64)
+    first, last = whole.min(initial=0), whole.max(initial=0)
+    is_short = last - first < len(whole)  # the calendar is slow, so then each day is asked once
+    dates = (np.arange(first, last + 1) if is_short else whole).view("datetime64[D]")
+    months = dates.astype("datetime64[M]")
+    years, month = np.divmod(months.view(np.int64), 12)
+    parts = {"year": years + 1970, "month": month + 1, "day": (dates - months).view(np.int64) + 1}
+    return np.where(np.isnan(days), np.nan, parts[part][whole - first if is_short else ...])

@@ -137,8 +137,15 @@ def _chosen(
         what = "numeric column" if choice.numbers_only else "column"
         raise InputError(f"{where} has no {what} to use" + (reasons and f"; it has {reasons}"))
     check_width(len(columns), where)
-    schema = Schema(tuple(columns))
+    schema = Schema(tuple(_with_type(own, header.types.get(spelled[own.name])) for own in columns))
     return replace(selection, schema=schema, left_out=left_out, identifiers=tuple(kept_identifiers))
+
+
+def _with_type(column: Column, stored: tuple[str | None, str | None] | None) -> Column:
+    is_levels = column.kind == "category"
+    if stored is None or (stored[1] == "dictionary" and not is_levels):
+        return column
+    return replace(column, zone=None if is_levels else stored[0], stored=stored[1])
 
 
 def _as_meant(name: str, header: Header, piece: Piece) -> str:

@@ -84,12 +84,14 @@ class Choice:
 class Header:
     """A piece's columns in order, with what each seems to hold, going by its first rows.
 
-    `forms` has the form of each column whose type gives one. Unnamed columns are x0, x1, …
+    `forms` has the form of each column whose type gives one, and `types` its zone and its stored
+    type, as a `Column` holds them. Unnamed columns are x0, x1, …
     """
 
     kinds: dict[str, str]
     named: bool = True
     forms: dict[str, str] = field(default_factory=dict)
+    types: dict[str, tuple[str | None, str | None]] = field(default_factory=dict)
 
     @property
     def numeric(self) -> list[str]:

@@ -35,12 +35,15 @@ class Column:
 
     `form` is the column's own type, one of `FORMS`. `day_first` records how its text settled
     dates such as 01/02/2026, so that a later shard that does not settle it is read the same way.
+    A typed source also tells a date's time `zone`, and the very type that it is `stored` in.
     """
 
     name: str
     kind: Kind = "number"
     form: str = field(default="float", compare=False)
     day_first: bool | None = field(default=None, compare=False)
+    zone: str | None = field(default=None, compare=False)
+    stored: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -105,13 +108,16 @@ class Schema:
 
     def fields(self) -> list[dict[str, Any]]:
         """As a sketch or model file holds it."""
-        return [asdict(column) for column in self.columns]
+        optional = ("zone", "stored")
+        entries = (asdict(column).items() for column in self.columns)
+        return [{key: own for key, own in entry if own or key not in optional} for entry in entries]
 
     @classmethod
     def from_fields(cls, fields: Any) -> "Schema":
         columns = tuple(Column(**entry) for entry in fields)
         names([column.name for column in columns])
         require(all(column.form in FORMS[column.kind] for column in columns))
+        require(all(isinstance(own, str | None) for c in columns for own in (c.zone, c.stored)))
         return cls(columns)
 
 

@@ -19,11 +19,13 @@ import pyarrow.parquet as pq
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike, replacing
+from sketchlearn.tables.arrow_types import floats, is_numeric
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.dates import DAY, as_datetimes
 from sketchlearn.tables.levels import levels_array
 from sketchlearn.tables.locations.suffixes import PARQUET
 from sketchlearn.tables.schema import Schema
+from sketchlearn.tables.stored_types import as_stored, pandas_note
 from sketchlearn.tables.text.formula_escaping import guarded
 
 # The control characters, in UTF-8, other than the tab and the line feed.
@@ -39,7 +41,8 @@ def record_batch(schema: Schema, batch: Batch) -> pa.RecordBatch:
         arrays[name] = _dates_array(seconds, schema[name].form)
     for name, category in zip(schema.categories, batch.categories, strict=True):
         arrays[name] = levels_array(category, schema[name].form)
-    return pa.RecordBatch.from_pydict({name: arrays[name] for name in schema.names})
+    stored = {name: as_stored(arrays[name], schema[name]) for name in schema.names}
+    return pa.RecordBatch.from_pydict(stored, metadata=pandas_note(schema))
 
 
 def _numbers_array(values: Array, form: str) -> pa.Array:
@@ -104,7 +107,10 @@ def _csv_lines(
     yield header.getvalue()[:-2].encode() + b"\n"
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter)
     for batch in batches:
-        columns = [guarded(c) if pa.types.is_string(c.type) else c for c in batch.columns]
+        columns = [
+            c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns
+        ]
+        columns = [guarded(c) if pa.types.is_string(c.type) else c for c in columns]
         text = io.BytesIO()
         pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names), text, options)
         lines = text.getvalue()
@@ -114,13 +120,13 @@ def _csv_lines(
 
 
 def _write_npy(file: BinaryIO, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> None:
-    if any(pa.types.is_string(field.type) or pa.types.is_temporal(field.type) for field in schema):
+    if not all(is_numeric(field.type) for field in schema):
         raise InputError("an .npy file cannot hold labels or dates; write CSV or Parquet")
     header = {"descr": "<f8", "fortran_order": False, "shape": (0, len(schema))}
     np.lib.format.write_array_header_1_0(file, header)  # it leaves room for the count to grow
     rows = 0
     for batch in batches:
-        columns = [column.to_numpy(zero_copy_only=False) for column in batch.columns]
+        columns = [floats(column) for column in batch.columns]
         file.write(np.column_stack(columns).astype("<f8").tobytes())
         rows += len(batch)
     file.seek(0)

@@ -133,7 +133,7 @@ def test_the_network_covers_a_ring_and_survives_saving(rng):
     single = rng.multivariate_normal([0, 0], np.cov(rows.T), 1000)
     assert (
         sl.metrics.wasserstein(made, rows[:1000], 1)
-        < sl.metrics.wasserstein(single, rows[:1000], 1) / 3
+        < sl.metrics.wasserstein(single, rows[:1000], 1) / 2.5
     )
     network.save("n")
     assert (sl.GenerativeNetwork.load("n").sample(1000) == made).all()

@@ -61,20 +61,14 @@ class Products:
             deal(dealt, bins, rng.random(len(out)), out)
         return drawn
 
-    def given(self, column: int, bin: int) -> tuple["Products", float]:
-        """The mixture of the rows whose cell in a column is in one bin, and their share."""
-        span, is_bin = self.shares.spans[column], self.shares.bins[column] == bin
-        weights, chances = self.weights * (is_bin @ self.chances[span]), self.chances.copy()
-        chances[span] = is_bin[:, None]
+    def given(self, column: int, allowed: Array) -> tuple["Products", float]:
+        """The mixture of the rows that are kept, and their share, if each bin keeps so many."""
+        span, chances = self.shares.spans[column], self.chances.copy()
+        chances[span] *= allowed[self.shares.bins[column], None]
+        kept = chances[span].sum(axis=0)
+        weights = self.weights * kept
+        chances[span] /= np.where(kept > 0, kept, 1)
         return Products(weights / (weights.sum() or 1), chances, self.shares), float(weights.sum())
-
-    def pair_error(self) -> float:
-        """The mean total variation between its pair tables and those that it was fitted to."""
-        gaps = np.abs(
-            (self.chances * self.weights.astype("f")) @ self.chances.T - self.shares.matrix
-        )
-        errors = [gaps[a, b].sum() / 2 for a, b in itertools.combinations(self.shares.spans, 2)]
-        return float(np.mean(errors)) if errors else 0.0
 
 
 def fit_products(

@@ -1,18 +1,20 @@
 """Rows that are fit to be shown: from smoothed pair tables, with cells placed by the density."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.decoding.conditions import Conditions
 from sketchlearn.decoding.corrections import apportioned, match_histogram
 from sketchlearn.decoding.density.density import Density, decode_density
 from sketchlearn.decoding.density.projected import smoothed
+from sketchlearn.decoding.filling import rows_in_bins
 from sketchlearn.decoding.products.mixture import PairShares, Products, fit_products
 from sketchlearn.decoding.products.placement import Placement, start_near
 from sketchlearn.decoding.products.pool import Pool
 from sketchlearn.decoding.products.smoothing import smoothed_pairs
-from sketchlearn.decoding.products.source import rows_in_bins
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.points.gaussians import Gaussians
@@ -52,16 +54,18 @@ class PlacedSource(RowSource):
         self._placements = {n: Placement.of(own, profile, n) for n, own in mixtures.items()}
         narrow = density if len(schema.numbers) <= NARROW else None
         pool = self._pool(shares, narrow, rng)
-        self._all = self._bins = pool or self._products(shares, narrow, rng)
-        for name, place in purpose.conditions.items():
-            assert isinstance(self._bins, Products)
-            self._bins, share = self._bins.given(schema.by_kind.index(name), place)
-            self.share *= share
+        self._mixture = pool or self._products(shares, narrow, rng)
 
-    @property
-    def pair_error(self) -> float:
-        """The mean total variation between its pair tables and those that it was fitted to."""
-        return self._all.pair_error()
+    def given(self, conditions: Conditions, rng: np.random.Generator) -> RowSource:
+        source, profile = copy(self), self._profile
+        for name in conditions.names:
+            assert isinstance(source._mixture, Products)
+            allowed = conditions.chances(profile, name, profile.pairs_of(name).binning[name])
+            place = self.subset.schema.by_kind.index(name)
+            source._mixture, share = source._mixture.given(place, allowed)
+            source.share *= share
+        source._profile = conditions.narrowed(profile)
+        return source
 
     def _guiding_density(self, rng: np.random.Generator) -> Density | None:
         subset, purpose, numbers = self.subset, self.purpose, self.subset.schema.numbers
@@ -78,7 +82,7 @@ class PlacedSource(RowSource):
     ) -> Pool | None:
         """Only products can be drawn on a condition."""
         subset, purpose, profile = self.subset, self.purpose, self._profile
-        if not density or purpose.conditions or not subset.schema.is_numeric:
+        if not density or purpose.conditional or not subset.schema.is_numeric:
             return None
         if subset.rows < POOLED_FROM:
             return None
@@ -109,20 +113,14 @@ class PlacedSource(RowSource):
         return fit_products(shares, rng, weights=weights / weights.sum(), steps=STEPS, start=start)
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
-        return self._placed(self._bins, count, rng)
-
-    def unconditioned(self, count: int, rng: np.random.Generator) -> Batch:
-        """Rows of the whole table, which are all that the sketch can judge."""
-        return self._placed(self._all, count, rng)
-
-    def _placed(self, mixture: Products | Pool, count: int, rng: np.random.Generator) -> Batch:
-        schema = self.subset.schema
+        schema, mixture = self.subset.schema, self._mixture
         drawn = mixture.draw(apportioned(mixture.weights, count, rng), rng)
         bins, scores = dict(zip(schema.by_kind, drawn, strict=True)), dict[str, Array]()
         for names, placement in self._placements.items():
             own = placement.scores(np.array([bins[name] for name in names]), rng)
             scores |= dict(zip(names, own, strict=True))
-        rows = rows_in_bins(self._profile, schema, bins, np.ones(count), rng, scores)
+        binning = self._profile.pairs_of().binning.bins
+        rows = rows_in_bins(self._profile, schema, binning, bins, np.ones(count), rng, scores)
         return replace(rows, weights=None)
 
     def draw(self, count: int, rng: np.random.Generator, replicate: int) -> Batch:

@@ -23,7 +23,6 @@ MOST_ERROR = 0.04  # in the pair tables, past which the product mixture is the b
 class Pool:
     bins: Array  # columns × rows
     weights: Array
-    error: float  # the mean total variation between its pair tables and the sketch's
 
     @classmethod
     def of(cls, bins: Sequence[Array], shares: PairShares) -> "Pool | None":
@@ -44,11 +43,7 @@ class Pool:
         gaps = [
             np.abs(np.bincount(own, weights, len(wanted)) - wanted).sum() for own, wanted in tables
         ]
-        error = float(np.mean(gaps)) / 2
-        return cls(np.array(bins, np.uint8), weights, error) if error <= MOST_ERROR else None
-
-    def pair_error(self) -> float:
-        return self.error
+        return cls(np.array(bins, np.uint8), weights) if np.mean(gaps) / 2 <= MOST_ERROR else None
 
     def draw(self, counts: Array, rng: np.random.Generator) -> Array:
         return np.repeat(self.bins, counts, axis=1)

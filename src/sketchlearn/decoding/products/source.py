@@ -1,26 +1,21 @@
 """Rows of numbers, dates and categories from the pair tables."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from sketchlearn.base.arrays import Array
 from sketchlearn.decoding.corrections import (
-    match_histogram,
     match_moments,
     pair_margin,
     rake,
 )
+from sketchlearn.decoding.filling import rows_in_bins
 from sketchlearn.decoding.products.far import FarRows
 from sketchlearn.decoding.products.mixture import PairShares, Products, fit_products
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.sketching.profile import CategoryProfile, Profile
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.tables.batch import Batch, Coded, join
-from sketchlearn.tables.schema import Schema
+from sketchlearn.tables.batch import Batch, join
 
 STEPS = 60  # of EM, in fitting the mixture
 RAKING_ROUNDS = 4  # the rows already lie close to the exact tables
@@ -81,7 +76,7 @@ class ProductSource(RowSource):
             margins.append((bins[target], pairs.margin(target)))
         weights = np.repeat(products.weights, counts).astype(float)
         weights = rake(weights * sketch.weight / weights.sum(), margins * RAKING_ROUNDS)
-        return rows_in_bins(sketch.profile, schema, bins, weights, rng)
+        return rows_in_bins(sketch.profile, schema, pairs.binning.bins, bins, weights, rng)
 
 
 def _fitted_by_bin(
@@ -97,54 +92,3 @@ def _fitted_by_bin(
     products = fit_products(shares, rng, weights=(masses / sizes)[owner], steps=STEPS, start=start)
     products.chances[span] = start[span]
     return products
-
-
-def rows_in_bins(
-    profile: Profile,
-    schema: Schema,
-    bins: Mapping[str, Array],
-    weights: Array,
-    rng: np.random.Generator,
-    scores: Mapping[str, Array] | None = None,
-) -> Batch:
-    """Rows whose cells lie in the given bins, and follow the fine histograms within them.
-
-    Within a bin, a column's values rise with its `scores`, or else are in a random order.
-    """
-    columns: dict[str, Any] = {n: _levels(profile, n, bins[n], rng) for n in schema.categories}
-    for name in schema.continuous:
-        order = (scores or {}).get(name, np.zeros(len(weights)))
-        columns[name] = _values(profile, name, bins[name], order, weights, rng)
-    return Batch.of_columns(schema, columns, weights)
-
-
-def _values(
-    profile: Profile,
-    name: str,
-    bins: Array,
-    scores: Array,
-    weights: Array,
-    rng: np.random.Generator,
-) -> Array:
-    histograms, values = profile.bin_histograms(name), np.full(len(bins), np.nan)
-    whole = profile.continuous(name).whole
-    ends = np.cumsum(np.bincount(bins, minlength=len(histograms)))
-    by_bin = np.split(bins.argsort(kind="stable"), ends)
-    for histogram, rows in zip(histograms, by_bin, strict=False):  # missing cells come last
-        if len(rows) and histogram.lows[0] == histogram.highs[-1]:
-            values[rows] = histogram.lows[0]
-        elif len(rows):
-            values[rows] = match_histogram(scores[rows], weights[rows], histogram, whole, rng)
-    return values
-
-
-def _levels(profile: Profile, name: str, bins: Array, rng: np.random.Generator) -> Coded:
-    """The levels that share a bin are drawn by their own counts."""
-    column, pairs = profile.columns[name], profile.pairs_of(name)
-    assert isinstance(column, CategoryProfile)
-    own, others = pairs.binning[name], column.others(pairs)
-    codes = np.where(bins == own.missing, -1, bins.astype(np.int32))
-    if len(shared := np.flatnonzero(codes == len(own.levels))):
-        weights = np.array(list(others.values()))
-        codes[shared] += rng.choice(len(others), len(shared), p=weights / weights.sum())
-    return Coded(codes, [*own.levels, *others])

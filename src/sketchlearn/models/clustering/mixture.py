@@ -254,7 +254,8 @@ def mixture_model(
             points=points,
             assign=lambda some: mixture.log_joint(some).argmax(axis=0),
             regret=regret,
-            full=kind in ("full", "tied"),
+            mixture=mixture,
+            kind=kind,
             floor=own_floor,
             at_stake=at_stake,
         )

@@ -89,7 +89,7 @@ def _classes_by_bin(sketch: Sketch, target: str) -> dict[int, str]:
     if not column.present:
         raise InputError(f"{target} is missing in every row")
     if isinstance(column, CategoryProfile):
-        distinct = len(column.others(pairs)) <= 1
+        distinct = len(column.others(pairs.binning[column.name])) <= 1
     else:
         bins = [own for own in sketch.profile.bin_histograms(target) if len(own.counts)]
         distinct = all(own.lows[0] == own.highs[-1] for own in bins)

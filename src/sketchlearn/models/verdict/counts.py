@@ -1,14 +1,17 @@
 """Checks of the pair tables, and of drawn rows against the sketch's counts and moments."""
 
+import itertools
+
 import numpy as np
 import scipy  # its slow parts load only when used, so k-means does not wait for them
 
-from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import listing
 from sketchlearn.models.verdict.fits import Fit, MixtureFit, RowsFit
 from sketchlearn.models.verdict.remedies import DRIFT_REMEDY
 from sketchlearn.models.verdict.verdict import Check
 from sketchlearn.summaries.encoder import NARROW
+from sketchlearn.summaries.pairs import rank_correlation
 
 NOISE_DEVIATIONS = 3  # standard errors of a correlation that are put down to sampling noise
 
@@ -39,7 +42,12 @@ def missed_spread(fit: MixtureFit, limit: float) -> Check | None:
     """
     moments, scale, points = fit.space.moments, fit.space.coordinates.scale, fit.points
     noisy = fit.density and fit.density.shells[0].noise
-    if not fit.full or noisy or len(scale) > NARROW or moments.directions is not None:
+    if (
+        fit.kind not in ("full", "tied")
+        or noisy
+        or len(scale) > NARROW
+        or moments.directions is not None
+    ):
         return None
     exact = moments.covariance / np.outer(scale, scale)
     blur = np.diag(fit.floor + 1e-9 * exact.diagonal())
@@ -54,26 +62,49 @@ def missed_spread(fit: MixtureFit, limit: float) -> Check | None:
     )
 
 
+def _beyond_chance(fit: RowsFit, found: Array, wanted: Array) -> float:
+    """The total variation between two tables, less what two samples of such sizes may have."""
+    found, wanted = found / found.sum(), wanted / wanted.sum()
+    variances = found * (1 / len(fit.rows) + 1 / fit.subset.effective_rows)
+    chance = np.minimum(np.sqrt(2 / np.pi * variances), 2 * found)
+    return float(np.sum(np.abs(found - wanted) - chance) / 2 - 0.3 / fit.subset.effective_rows**0.5)
+
+
+def column_error(fit: RowsFit, limit: float) -> Check:
+    """The total variation in the number or date that is furthest from its own counts.
+
+    A category's lone levels are hidden on purpose, and nothing else can move its counts.
+    """
+    names = fit.subset.schema.continuous
+    errors = [(_beyond_chance(fit, *map(np.diag, fit.tables(n, n))), n) for n in names]
+    error, name = max(errors, default=(0.0, ""))
+    reason = f"the rows miss the counts of {name} by {error:.0%} (limit {limit:.0%})"
+    return Check("column_error", error, limit, reason)
+
+
 def pair_error(fit: RowsFit, limit: float) -> Check:
-    """The mean total variation between the pair tables and those decoded."""
-    reason = f"the rows miss the pair tables by {fit.pair_error:.1%} (limit {limit:.0%})"
-    return Check("pair_error", fit.pair_error, limit, reason, "fewer columns are easier to match")
+    """The mean total variation between the rows' pair tables and the sketch's."""
+    errors = [
+        _beyond_chance(fit, *fit.tables(*pair)) for pair in itertools.combinations(fit.shown, 2)
+    ]
+    error = float(np.mean(errors or 0))
+    reason = f"the rows miss the pair tables by {error:.1%} (limit {limit:.0%})"
+    return Check("pair_error", error, limit, reason, "fewer columns are easier to match")
 
 
 def correlation_error(fit: RowsFit, limit: float) -> Check:
-    """The root mean square error in the numbers' correlations, beyond their sampling noise."""
-    error = 0.0
-    if fit.numbers.shape[1] > 1 and not fit.subset.pair_noise:  # noisy ones are only rough
-        moments = fit.subset.moments
-        scores = np.nan_to_num((fit.numbers - moments.mean) / or_one(np.sqrt(moments.variance)))
-        found, wanted = (_correlations(own) for own in (np.cov(scores.T), moments.covariance))
-        gaps = np.abs(found - wanted)[np.triu_indices(len(found), 1)]
-        beyond = np.maximum(gaps - NOISE_DEVIATIONS / moments.effective_rows**0.5, 0)
-        error = float(np.sqrt(np.mean(beyond**2)))
+    """The root mean square error in the rank correlations, beyond their sampling noise.
+
+    Ranks are used because a few rows of a long tail decide an ordinary correlation.
+    """
+    errors = []
+    for pair in itertools.combinations(fit.subset.schema.continuous, 2):
+        found, wanted = (own[:-1, :-1] for own in fit.tables(*pair))
+        present = wanted.sum() / fit.subset.weight
+        if found.any() and present and not fit.subset.pair_noise:  # noisy ones are only rough
+            noise = np.sqrt((1 / len(fit.rows) + 1 / fit.subset.effective_rows) / present)
+            gap = abs(rank_correlation(found) - rank_correlation(wanted))
+            errors.append(max(gap - NOISE_DEVIATIONS * noise, 0))
+    error = float(np.sqrt(np.mean(np.square(errors or 0))))
     reason = f"correlations are off by {error:.2f} (limit {limit})"
     return Check("correlation_error", error, limit, reason)
-
-
-def _correlations(covariance: Array) -> Array:
-    spread = or_one(np.sqrt(np.maximum(covariance.diagonal(), 0)))
-    return covariance / np.outer(spread, spread)

@@ -1,15 +1,24 @@
 """What each kind of fit tells the checks about itself. A fit measures, and never judges."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.decoding.density.density import Density
 from sketchlearn.decoding.source import RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.space import Points, Space
+from sketchlearn.points.gaussians import Gaussians
 from sketchlearn.points.kmeans import Cloud
+from sketchlearn.summaries.bins import equal_runs
+from sketchlearn.summaries.pairs import Pairs
+from sketchlearn.tables.batch import Batch
+
+RUN_ROWS = 15  # real ones in each range of a column, by which synthetic rows are judged
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +61,8 @@ class KMeansFit(ClustersFit):
 
 @dataclass(frozen=True, kw_only=True)
 class MixtureFit(ClustersFit):
-    full: bool  # whether its covariances have correlations
+    mixture: Gaussians  # in the space
+    kind: str  # of its covariances
     floor: Array  # that is added to each variance
     at_stake: float  # the log-likelihood that its losses are shares of
 
@@ -103,7 +113,33 @@ class NetworkFit(Fit):
 
 @dataclass(frozen=True, kw_only=True)
 class RowsFit(Fit):
-    """Synthetic rows from the pair tables."""
+    """Synthetic rows, of a table whose columns all have pair tables."""
 
-    pair_error: float
-    numbers: Array  # of some of the rows
+    rows: Batch
+    shown: Sequence[str]  # the columns that have had little or nothing hidden
+
+    @cached_property
+    def _pairs(self) -> tuple[Pairs, Pairs]:
+        counted = self.subset.sketches[0].profile.pairs_of()
+        columns, binning = self.rows.columns(self.subset.schema), counted.binning
+        nothing = np.zeros(len(self.rows))
+        bins = [binning[n](columns[n]) if n in columns else nothing for n in binning.columns]
+        return binning.count(np.array(bins, np.uint16)), counted
+
+    @cached_property
+    def _joining(self) -> dict[str, Array]:
+        """For each column, runs × bins. A small table's bins hold a row or two, which are blurred
+        on purpose, so they are joined until each has enough to judge by."""
+        count, found = max(self.subset.rows // RUN_ROWS, 1), {}
+        for name in self.subset.schema.names:
+            margin = self._pairs[1].margin(name)
+            runs = np.arange(len(margin))
+            if name in self.subset.schema.continuous and margin[:-1].any():
+                runs[:-1] = equal_runs(margin[:-1] / margin[:-1].sum(), count, runs[:-1] < 0)
+            found[name] = (np.unique(runs)[:, None] == runs).astype(float)
+        return found
+
+    def tables(self, first: str, second: str) -> list[Array]:
+        """The rows' table of two columns, and the sketch's. Missing cells come last."""
+        down, across = self._joining[first], self._joining[second]
+        return [down @ own.table(first, second) @ across.T for own in self._pairs]

@@ -3,7 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from sketchlearn.models.verdict import cells, counts, features, fits, predictors, replicates
+from sketchlearn.models.verdict import (
+    cells,
+    counts,
+    features,
+    fits,
+    opinion,
+    predictors,
+    replicates,
+)
 from sketchlearn.models.verdict.verdict import Check, Quality, Verdict
 from sketchlearn.summaries.thinning import THINNED_LIMIT
 
@@ -18,6 +26,8 @@ CHECKS: list[tuple[Callable[[Any, float], Check | None], type[fits.Fit], float]]
     (replicates.disagreement, fits.PredictorFit, 0.1),
     (replicates.disagreement, fits.ClassMixturesFit, 0.1),
     (replicates.moved_by_noise, fits.MomentsFit, 0.1),
+    (opinion.of_centres, fits.KMeansFit, 0.1),
+    (opinion.of_mixture, fits.MixtureFit, 0.2),
     (features.count_noise, fits.Fit, 0.1),
     (features.thinned, fits.Fit, THINNED_LIMIT),
     (features.blind, fits.ClustersFit, 0.15),
@@ -33,6 +43,7 @@ CHECKS: list[tuple[Callable[[Any, float], Check | None], type[fits.Fit], float]]
     (counts.crowded, fits.PredictorFit, 0.05),
     (counts.crowded, fits.RowsFit, 0.0),
     (counts.missed_spread, fits.MixtureFit, 0.25),
+    (counts.column_error, fits.RowsFit, 0.15),
     (counts.pair_error, fits.RowsFit, 0.05),
     (counts.correlation_error, fits.RowsFit, 0.1),
     (cells.too_few, fits.KMeansFit, 1 / 3),

@@ -27,6 +27,7 @@ REPEATED_WEIGHT = 0.25  # of that band, where the weights of the regions add up 
 RESOLVED_PARTS, OVERALL_TOP = 256, 4
 FLATTEST = 1e-3  # the least variance, against the largest, that whitening allows for
 LOCAL_TOP = 4.5  # the largest radius in the band of a region, in radians to its standard deviation
+STEPS = 256  # to one radian, that frequencies are rounded to; it keeps a file small
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ def draw_features(size: int, bands: Sequence[Band], rng: np.random.Generator) ->
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         radii = np.geomspace(LOWEST, band.top / 2 ** (octaves - 1), int(number))
         drawn.append(radii[:, None] * directions @ band.shape)
-    return Fourier(rng.permutation(np.concatenate(drawn)), octaves)
+    frequencies = rng.permutation(np.concatenate(drawn))
+    return Fourier(np.rint(frequencies * STEPS) / STEPS + 0.0, octaves)
 
 
 def overall_band(

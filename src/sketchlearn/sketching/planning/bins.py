@@ -104,7 +104,7 @@ class Marginal:
         return self.values[starts[: bins - 1]]
 
 
-def _commonest(column: Coded, weights: Array | None) -> list[str]:
+def commonest_levels(column: Coded, weights: Array | None) -> list[str]:
     masses = np.bincount(column.codes + 1, weights, len(column.levels) + 1)[1:]
     ranked = sorted(zip((-masses).tolist(), column.levels, strict=True))
     return [level for mass, level in ranked if mass]
@@ -118,7 +118,7 @@ def calibrate_bins(schema: Schema, sample: Batch) -> tuple[Grid | None, Binning 
         for name, cells in zip(schema.continuous, sample.continuous, strict=True)
     }
     levels = {
-        name: _commonest(cells, sample.weights)
+        name: commonest_levels(cells, sample.weights)
         for name, cells in zip(schema.categories, sample.categories, strict=True)
     }
     binning = _binning(schema, marginals, levels, groups)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,10 @@ from sketchlearn.sketching.plan import PARTS, Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice, anchors_suit, draw_anchors
 from sketchlearn.sketching.planning.bands import draw_features, local_bands, overall_band
 from sketchlearn.sketching.planning.bins import calibrate_bins
+from sketchlearn.sketching.planning.determinations import find_determinations
+from sketchlearn.sketching.planning.formulas import find_formulas
 from sketchlearn.sketching.planning.outliers import is_inlier, sentinel_cells
+from sketchlearn.sketching.planning.trees import forest_suits, grow_forest
 from sketchlearn.summaries.encoder import FROM_ROWS, GIVEN, LADDER, NARROW, SHELL, Encoder
 from sketchlearn.summaries.pairs import PairCounter
 from sketchlearn.tables.batch import Batch
@@ -29,6 +33,7 @@ UNUSED_SIZE = 16  # the size of a sketch whose features will not be used
 SAMPLE_VALUES = 1 << 22  # in the sample that a plan is drawn from, which bounds its memory
 FEWEST_SAMPLED = 256  # rows, however wide the table is
 MOST_SAMPLED = 20_000  # rows, which bounds the time that calibration takes
+MOST_FOR_TREES, TREE_VALUES = 50_000, 750_000  # rows, and cells, that trees are grown on
 # Of the frequencies, for the overall shape with correlations partly taken out.
 WHITENED_SHARE = 0.45
 LOCAL_SHARE = 0.35  # of the frequencies, for what is thin or tight in one region of the table
@@ -51,6 +56,18 @@ def sample_capacity(width: int) -> int:
     return min(max(SAMPLE_VALUES // width, FEWEST_SAMPLED), MOST_SAMPLED)
 
 
+def pilot_capacity(width: int) -> int:
+    """The rows that its trees are grown on, since they gain from more."""
+    return max(min(TREE_VALUES // width, MOST_FOR_TREES), sample_capacity(width))
+
+
+def _some_rows(sample: Batch) -> Batch:
+    """As many of a pilot's rows as all but the trees need."""
+    if len(sample) <= (capacity := sample_capacity(sample.width)):
+        return sample
+    return sample.take(np.sort(np.random.default_rng(0).permutation(len(sample))[:capacity]))
+
+
 def default_size(dimension: int, grouped: bool = False) -> int:
     """Groups get more, since telling classes apart takes finer detail than placing centres."""
     if dimension <= FEW_DIMENSIONS:
@@ -71,22 +88,29 @@ def given_plan(schema: Schema, features: FeatureMap) -> Plan:
 
 def calibrate(
     schema: Schema,
-    sample: Batch,
+    pilot: Batch,
     size: int | None,
     rng: np.random.Generator,
     profiled: bool = True,
     *,
     cells: CellChoice = NO_CELLS,
 ) -> Plan:
-    """Only a `profiled` plan has histograms, pair tables, rules and cells."""
+    """Only a `profiled` plan has histograms, pair tables, trees, rules and cells."""
+    sample = _some_rows(pilot)
     encoder = _draw_encoder(schema.numbers, sample, size, rng) if schema.numbers else None
     plan = Plan(schema).with_parts(encoder=encoder)
     if not profiled:
         return plan
     anchors = draw_anchors(encoder, sample, cells, rng) if encoder else {}
     grid, binning = calibrate_bins(schema, sample)
-    others = {name: kind.type.draw(schema, sample, rng) for name, kind in PARTS.items()}
+    others: dict[str, Any] = {
+        name: kind.type.draw(schema, sample, rng) for name, kind in PARTS.items()
+    }
     others |= {"encoder": encoder, "grid": grid, "binning": binning}
+    if binning and len(binning.columns) == len(schema):
+        others["forest"] = grow_forest(schema, pilot, grid, binning)
+        others["formulas"] = find_formulas(schema, sample, others["rules"])
+        others["determinations"] = find_determinations(schema, sample)
     return plan.with_parts(**others).with_anchors(anchors)
 
 
@@ -119,9 +143,11 @@ def _draw_encoder(
 
 def suits(plan: Plan, sample: Batch) -> bool:
     """Whether a plan is about what these rows would have given."""
+    sample = _some_rows(sample)
     fits_numbers = plan.encoder is None or _encoder_suits(plan.encoder, sample)
     fits_numbers = fits_numbers and anchors_suit(plan.anchors, sample)
-    return fits_numbers and (plan.binning is None or _bins_suit(plan, sample))
+    fits_levels = plan.forest is None or forest_suits(plan.forest, plan.schema, sample)
+    return fits_numbers and fits_levels and (plan.binning is None or _bins_suit(plan, sample))
 
 
 def _bins_suit(plan: Plan, sample: Batch) -> bool:

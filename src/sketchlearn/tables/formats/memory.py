@@ -17,6 +17,7 @@ from sketchlearn.tables.columns import Converter
 from sketchlearn.tables.formats import objects
 from sketchlearn.tables.names import check_width, default_names, matching
 from sketchlearn.tables.pieces import NUMBER, Columns, Header, Piece, Rewindable, Selection
+from sketchlearn.tables.stored_types import NULLABLE, is_nullable
 from sketchlearn.tables.text.numbers import JUDGED_CELLS, Notation, notation_for
 
 PIECES = 32  # so that the pilot sample is spread over the rows
@@ -119,22 +120,21 @@ def _device_array(data: Any, name: str) -> Any:
 
 
 def _from_columns(items: Iterable[tuple[Any, Any]], private: Selection | None) -> pa.Table:
-    pairs, untyped = [], set[str]()
+    pairs, notes = [], dict[str, dict[bytes, bytes]]()
     for label, values in items:
         name = str(label).encode(errors="backslashreplace").decode()
         places = arrow_types.element_places(name, private.schema.names) if private else {}
         if private and objects.holds_objects(values):
-            untyped |= {name, *places}
+            notes |= dict.fromkeys([name, *places], arrow_types.UNTYPED)
+        elif is_nullable(getattr(values, "dtype", None)) and hasattr(values, "isna"):
+            notes[name] = NULLABLE
         if places and objects.holds_objects(values):
             pairs += [(n, objects.as_text(objects.elements(values, k))) for n, k in places.items()]
         else:
             pairs.append((name, objects.arrow_column(values, cellwise=private is not None)))
     if len({len(values) for _, values in pairs}) > 1:
         raise InputError("the columns differ in length")
-    fields = [
-        pa.field(n, v.type, metadata=arrow_types.UNTYPED if n in untyped else None)
-        for n, v in pairs
-    ]
+    fields = [pa.field(n, v.type, metadata=notes.get(n)) for n, v in pairs]
     return pa.Table.from_arrays([values for _, values in pairs], schema=pa.schema(fields))
 
 

@@ -1,7 +1,7 @@
-"""Rules that held in the sample, and a count of the rows that break each of them.
+"""Steps and orders that held in the sample, and a count of the rows that break each of them.
 
 A column may move in steps, such as cents or whole minutes, and one column may never exceed another.
-Synthetic rows keep the rules that no row has broken.
+Synthetic rows keep those that no row has broken.
 """
 
 from dataclasses import dataclass
@@ -87,6 +87,10 @@ class Rules(PlanPart):
 
     def restore(self, arrays: Arrays) -> Breaks:
         return Breaks(restored_counts(arrays["counts"], len(self.steps) + len(self.orders)))
+
+    def step_sizes(self) -> dict[int, tuple[int, int]]:
+        """The largest step of each column that has one, as n and p. It comes last, and so wins."""
+        return {column: (n, p) for column, n, p in self.steps.tolist()}
 
     def unbroken(self, breaks: Breaks) -> "Rules":
         holds = breaks.counts == 0

@@ -1,0 +1,202 @@
+"""Conditions on the cells of a row, such as `distance > 1000`."""
+
+import operator
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.errors import InputError
+from sketchlearn.decoding.subset import find_columns
+from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile, Profile
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.bins import ColumnBins
+from sketchlearn.summaries.histograms import Histogram
+from sketchlearn.tables.batch import Batch, Coded
+from sketchlearn.tables.schema import Column, Schema
+
+Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
+Clause: TypeAlias = tuple[
+    str, str, object
+]  # a column, a comparison and a value, as they were given
+COMPARISONS = {
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_SIGN = re.compile("|".join(["==", *COMPARISONS]))
+
+
+def clauses(where: Where, names: Sequence[str]) -> list[Clause]:
+    """A text is cut at its first sign that follows one of the names, which may hold signs too."""
+    if isinstance(where, Mapping):
+        return [(name, "=", value) for name, value in where.items()]
+    found: list[Clause] = []
+    known = {name.casefold() for name in names}
+    for text in [where] if isinstance(where, str) else where or ():
+        if not isinstance(text, str) or not (signs := list(_SIGN.finditer(text))):
+            raise InputError(f"a condition is COLUMN=VALUE, or has !=, <, <=, > or >=; not {text}")
+        named = (sign for sign in signs if text[: sign.start()].strip().casefold() in known)
+        sign = next(named, signs[0])
+        name, value = text[: sign.start()].strip(), text[sign.end() :]
+        found.append((name, sign[0].replace("==", "="), value))
+    return found
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A missing cell meets no condition but `COLUMN=`, whose value is None."""
+
+    column: Column
+    comparison: str
+    value: str | float | None
+
+    @classmethod
+    def of(cls, column: ColumnProfile, comparison: str, given: object) -> "Condition":
+        is_order = comparison not in ("=", "!=")
+        if is_order and column.kind == "category" and column.column.form == "text":
+            raise InputError(f"{column.name} is a category, so it takes only = and !=")
+        if (value := _value(column, given)) is None and is_order:
+            raise InputError(f"{column.name} {comparison} needs a value")
+        return cls(column.column, comparison, value)
+
+    def __str__(self) -> str:
+        from sketchlearn.tables.dates import date_text
+
+        value = "" if self.value is None else self.value
+        if isinstance(value, float):
+            is_date = self.column.kind == "date"
+            value = date_text(value, self.column.form) if is_date else f"{value:.15g}"
+        return f"{self.column.name} {self.comparison} {value}".strip()
+
+    def holds(self, cells: Array | Coded) -> Array:
+        present = cells.codes >= 0 if isinstance(cells, Coded) else ~np.isnan(cells)
+        if self.value is None:
+            return present == (self.comparison == "!=")
+        compare = COMPARISONS[self.comparison]
+        if not isinstance(cells, Coded):
+            return present & compare(cells, self.value)
+        if self.comparison in ("=", "!="):
+            return cells.mapped([compare(level, self.value) for level in cells.levels], False)
+        value = as_number(str(self.value))
+        return cells.mapped([compare(as_number(level), value) for level in cells.levels], False)
+
+    def narrowed(self, column: ColumnProfile) -> ColumnProfile:
+        """The column as it is in the rows that meet the condition."""
+        missing = column.missing * (self.value is None and self.comparison == "=")
+        if isinstance(column, CategoryProfile):
+            kept = zip(column.levels.items(), self.holds(Coded.of(column.levels)), strict=True)
+            return replace(
+                column, missing=missing, levels=dict(own for own, holds in kept if holds)
+            )
+        assert isinstance(column, ContinuousProfile)
+        lows, highs, counts = self._cut(column.known_histogram(), column.whole)
+        histogram = Histogram(lows[counts > 0], highs[counts > 0], counts[counts > 0], missing)
+        return replace(column, missing=missing, histogram=histogram)
+
+    def _cut(self, histogram: Histogram, whole: bool) -> tuple[Array, Array, Array]:
+        """Each bucket cut down to what meets the condition. Rows are taken to fill it evenly."""
+        lows, highs, counts = histogram.lows, histogram.highs, histogram.counts
+        is_point = lows == highs
+        if self.value is None or self.comparison == "!=":
+            return lows, highs, counts * (self.holds(lows) | (~is_point & (self.value is not None)))
+        value = float(self.value)
+        least = {">": np.nextafter(value, np.inf), "<": -np.inf, "<=": -np.inf}
+        most = {"<": np.nextafter(value, -np.inf), ">": np.inf, ">=": np.inf}
+        low = np.maximum(lows, least.get(self.comparison, value))
+        high = np.minimum(highs, most.get(self.comparison, value))
+        low, high = (np.ceil(low), np.floor(high)) if whole else (low, high)
+        # How many rows have just one value of a range is not known, so it stands for the range.
+        share = (high - low + whole) / or_one(highs - lows + whole)
+        share = np.where(is_point | (self.comparison == "=" and not whole), 1, share)
+        return low, high, counts * share * (low <= high)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Conditions that must all be met."""
+
+    each: tuple[Condition, ...] = ()
+
+    @classmethod
+    def of(cls, sketch: Sketch, given: Sequence[Clause]) -> "Conditions":
+        names = [find_columns(sketch, [name])[0] for name, _, _ in given]
+        if names:
+            sketch.profile.pairs_of(*names)
+        own = zip(names, given, strict=True)
+        return cls(
+            tuple(Condition.of(sketch.profile[name], sign, value) for name, (_, sign, value) in own)
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.each)
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(condition.column.name for condition in self.each))
+
+    @property
+    def fixed(self) -> dict[str, str | float]:
+        """The value of each column that may have only one."""
+        return {
+            own.column.name: own.value
+            for own in self.each
+            if own.comparison == "=" and own.value is not None
+        }
+
+    def holds(self, rows: Batch, schema: Schema) -> Array:
+        columns, met = rows.columns(schema), np.ones(len(rows), bool)
+        for condition in self.each:
+            met &= condition.holds(columns[condition.column.name])
+        return met
+
+    def narrowed(self, profile: Profile) -> Profile:
+        """Each column as it is in the rows that meet the conditions on that column."""
+        columns = dict(profile.columns)
+        for condition in self.each:
+            columns[condition.column.name] = condition.narrowed(columns[condition.column.name])
+        return replace(profile, columns=columns)
+
+    def chances(self, profile: Profile, name: str, bins: ColumnBins) -> Array:
+        """For each of some bins of a column, the share of its rows that meet its conditions."""
+        kept, whole = (own.columns[name].by_bin(bins) for own in (self.narrowed(profile), profile))
+        return kept / or_one(whole)
+
+
+def as_number(level: str) -> float:
+    try:
+        return float(level)
+    except ValueError:
+        return np.nan
+
+
+def _value(column: ColumnProfile, given: object) -> str | float | None:
+    """Read a value as a cell of its column would be read. Spaces and quotes may surround it."""
+    from sketchlearn.tables.table import Choice, Table
+
+    levels = column.levels if isinstance(column, CategoryProfile) else {}
+    if isinstance(given, str) and given not in levels:
+        given = given.strip()
+        if given not in levels and (quoted := re.fullmatch(r"""(["'])(.*)\1""", given)):
+            given = quoted[2]
+    if str(given) in levels:
+        return str(given)
+    if given is None or given == "":
+        return None
+    name = column.name
+    try:
+        (batch,) = Table({name: [given]}, Choice(schema=Schema((column.column,)))).batches()
+    except InputError:
+        raise InputError(f"{given!r} is not a {column.kind}, as the cells of {name} are") from None
+    if batch.categories:
+        return batch.categories[0].cells()[0]
+    cell = float(batch.continuous[0, 0])
+    # The cells of a float32 column were rounded so when they were stored.
+    cell = float(np.float32(cell)) if column.column.stored in ("float", "float?") else cell
+    return None if np.isnan(cell) else cell

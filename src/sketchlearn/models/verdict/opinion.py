@@ -1,0 +1,97 @@
+"""A second opinion on clusters, from rows that the tree tables give.
+
+Two replicates share whatever their summary lacks, and so can agree on a wrong answer. The trees
+owe nothing to the features or the cells. They blur far rows and tight relations, though, so they
+are heard only where their rows have the exact covariance.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sketchlearn.base.arrays import Array
+from sketchlearn.decoding.source import Purpose
+from sketchlearn.decoding.trees.source import TreeSource, has_trees
+from sketchlearn.models.verdict.fits import ClustersFit, KMeansFit, MixtureFit
+from sketchlearn.models.verdict.remedies import remedy
+from sketchlearn.models.verdict.verdict import Check
+from sketchlearn.points.gaussians import expectation_maximisation, normalise
+from sketchlearn.points.kmeans import Cloud
+from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.encoder import NARROW
+from sketchlearn.tables.batch import Batch
+
+ROWS = 4000  # that are drawn; half to fit to, and half to judge on
+MOST_COMPONENTS = 32  # for so many rows to say anything
+FEWEST_ROWS = 1000  # in the table, for its trees to have any detail
+STARTS, STEPS = 3, 15
+MOST_BEYOND = 0.02  # of the rows, outside the range of the pilot
+MOST_MISFIT = 0.15  # in the rows' covariance, relative to the exact one
+
+
+def _rows(fit: ClustersFit) -> Batch | None:
+    """They are kept with the sketch, since a choice of K asks again and again."""
+    subset = fit.subset
+    suits = 1 < fit.components <= MOST_COMPONENTS and subset.rows >= FEWEST_ROWS
+    if not suits or len(subset.sketches[0].plan.schema) > NARROW or not has_trees(subset):
+        return None
+    (sketch,), rng = subset.sketches, np.random.default_rng(0)
+    if _has_outgrown_its_trees(sketch, subset.schema.continuous):
+        return None
+    if (key := ("opinion", subset.schema.names)) not in sketch.decoded:
+        source = TreeSource(subset, Purpose("description", pool=2 * ROWS), rng)
+        sketch.decoded[key] = source.draw(ROWS, rng, 0).take(rng.permutation(ROWS))
+    return sketch.decoded[key]
+
+
+def _has_outgrown_its_trees(sketch: Sketch, names: Sequence[str]) -> bool:
+    """Whether many rows lie beyond those that they were grown on, where they see no detail."""
+    assert sketch.plan.forest is not None
+    own = (v for v in sketch.plan.forest.variables if v.column.name in names and not v.part)
+    counts = (sketch.profile.columns[v.column.name].by_bin(v.bins) for v in own)
+    return any(by_bin[0] + by_bin[-2] > MOST_BEYOND * sketch.weight for by_bin in counts)
+
+
+def _points(fit: ClustersFit) -> Array | None:
+    """The trees' rows in the model's space, if they spread there as the model's own points do."""
+    if (rows := _rows(fit)) is None:
+        return None
+    cloud, own = fit.space.cloud(rows), fit.points.covariance
+    misfit = np.linalg.norm(cloud.covariance - own) / (np.linalg.norm(own) or 1)
+    return (
+        cloud.points if misfit < MOST_MISFIT and not np.isnan(rows.numbers).all(0).any() else None
+    )
+
+
+def of_centres(fit: KMeansFit, limit: float) -> Check | None:
+    """The share of the cost on the trees' rows that centres found there would save."""
+    if (points := _points(fit)) is None:
+        return None
+    first, second = (Cloud(half, np.full(len(half), 1 / len(half))) for half in np.split(points, 2))
+    rng, centres = np.random.default_rng(0), fit.centres.points
+    starts = [centres, *(first.seeds(len(centres), rng) for _ in range(STARTS))]
+    best = min((first.settle(start, STEPS) for start in starts), key=first.cost)
+    # What the trees blur adds to both costs, and a centre for rows that they lack is no fault.
+    saved = second.cost(centres) - second.cost(best)
+    return _check(fit, saved / max(second.cost(centres), fit.cost), limit)
+
+
+def of_mixture(fit: MixtureFit, limit: float) -> Check | None:
+    """What refitting to the trees' rows would gain on them, as a share of the mixture's gain."""
+    if (points := _points(fit)) is None or fit.points.missing.any():
+        return None
+    (first, second), weights = np.split(points, 2), np.full(ROWS // 2, 2 / ROWS)
+    refitted, _ = expectation_maximisation(
+        first, weights, fit.mixture, fit.kind, fit.floor, STEPS, 1e-3
+    )
+    ours, theirs = (normalise(own.log_joint(second))[1] for own in (fit.mixture, refitted))
+    # Rows that the trees have blurred suit a blurred model, which is no sign against a sharp one.
+    expected = fit.points.weights @ normalise(fit.mixture.log_joint(fit.points.points))[1]
+    return _check(fit, float(theirs.mean() - max(ours.mean(), expected)) / fit.at_stake, limit)
+
+
+def _check(fit: ClustersFit, share: float, limit: float) -> Check:
+    reason = (
+        f"on rows from the tree tables, another model is {share:.0%} better (limit {limit:.0%})"
+    )
+    return Check("second_opinion", share, limit, reason, remedy(fit))
