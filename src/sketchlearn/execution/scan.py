@@ -7,7 +7,7 @@ import numpy as np
 from sketchlearn.base.arrays import Seed, generator
 from sketchlearn.base.errors import InputError, counted, listing
 from sketchlearn.base.progress import progress_bar
-from sketchlearn.base.threads import serial_blas
+from sketchlearn.base.threads import at_most, serial_blas
 from sketchlearn.execution.driver import Tally, summarise
 from sketchlearn.execution.periods import Periods
 from sketchlearn.execution.remote import summarise_remotely
@@ -91,7 +91,7 @@ class Scan:
             own = replace(cells, periods=max(periods, 1))
             return calibrate(schema, sample, size, rng, profiled, cells=own)
 
-        with serial_blas():
+        with serial_blas(), at_most(self.threads):
             plan = drawn(pilot.sample())
             if self.table.once or self.table.pilot_saw_all:
                 return plan, self.tally(plan)

@@ -11,7 +11,8 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.lone import lone_level_weight, lone_weight
 from sketchlearn.sketching.planning.trees import MOST_VALUES
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.summaries.rules.determinations import CountedDetermination, Value, as_coded
+from sketchlearn.summaries.rules.determinations import CountedDetermination
+from sketchlearn.summaries.rules.value_pairs import Value, as_coded
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import Schema
 

@@ -13,6 +13,7 @@ from sketchlearn.decoding.density.density import COMPONENTS
 from sketchlearn.decoding.joined import JoinedSource
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.decoding.trees.source import has_trees
 from sketchlearn.models.clustering.kmeans import fit_kmeans
 from sketchlearn.models.verdict.fits import RowsFit
 from sketchlearn.models.verdict.table import judge
@@ -26,11 +27,11 @@ from sketchlearn.tables.schema import Schema
 Model = Literal["density", "network"]
 # These two are shared among the groups by their rows.
 PRODUCTS = 4096  # components of a product mixture
-POOL, POOL_CELLS = 300_000, 6_000_000  # rows drawn from the trees, and their cells at most
+POOL, POOL_CELLS = 300_000, 5_000_000  # rows drawn from the trees, and their cells at most
 POOLED_PER_ROW, FEWEST_POOLED = 100, 50_000  # a small table needs fewer
 ROWS_PER_GAUSSIAN = 20  # for each column, so that no Gaussian can settle on a few rows
 FEWEST_GAUSSIANS = 16  # for a small group, if it has the rows to support them
-TRIAL_ROWS = 10_000  # that are held against the sketch's counts
+TRIAL_ROWS = 6_000  # that are held against the sketch's counts
 TRIAL_CLUSTERS = 6  # a density is as good as so many clusters that can be found in its z-scores
 LATENT_SIZE, STEPS = 16, 3000  # of the default network
 
@@ -59,7 +60,7 @@ class Decoding:
     @classmethod
     def of(cls, sketch: Sketch, schema: Schema, model: Model, conditional: bool) -> "Decoding":
         """It does not depend on the seed of a sample, so that later samples can use it too."""
-        conditional = conditional and not sketch.profile.trees  # which need nothing more for that
+        conditional = conditional and not has_trees(Subset((sketch,), schema))  # they always can
         if (key := ("synthesis", model, conditional)) not in sketch.decoded:
             sketch.decoded[key] = cls._decode(sketch, schema, model, conditional)
         return sketch.decoded[key]
@@ -68,13 +69,14 @@ class Decoding:
     def _decode(cls, sketch: Sketch, schema: Schema, model: Model, conditional: bool) -> "Decoding":
         groups, rng, sources = _shown_groups(sketch), np.random.default_rng(0), {}
         shares = np.array([own.weight for own in groups.values()])
-        shares /= shares.sum()
+        whole, shares = Subset((sketch,), schema), shares / shares.sum()
         for (name, own), share in zip(groups.items(), shares, strict=True):
             subset = Subset((own,), schema)
             make = NetworkSource if model == "network" else choose_source
-            sources[name] = make(subset, _purpose(subset, share, conditional), rng)
+            sources[name] = make(
+                subset, _purpose(subset, share, conditional or len(groups) > 1), rng
+            )
         conformer = None if model == "network" else Conformer.of(sketch, schema)
-        whole = Subset((sketch,), schema)
         return cls(
             sources, conformer, _judged(whole, list(sources.values()), shares, conformer, rng)
         )

@@ -1,6 +1,7 @@
 """One variable's chances given the earlier ones, as its tree's table estimates them."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import scipy  # its slow parts load only when used
@@ -27,27 +28,32 @@ class Chances:
     standards: tuple[Array, Array] | None = None
 
     @classmethod
-    def of(cls, tables: TreeTables, place: int, exact: Array, row_weight: float) -> "Chances":
-        """`exact` has the weight in each bin, and `row_weight` is a typical row's in the tables."""
+    def of(
+        cls, tables: TreeTables, place: int, exact: Array, row_weight: float, pool: int
+    ) -> "Chances":
+        """`exact` has the weight in each bin, and `row_weight` is a typical row's in the tables.
+
+        A node is not worth working out if few of the `pool` rows to be drawn will reach it.
+        """
         tree = tables.forest.trees[place]
         leaves, runs, weights = tables.table(place)
         rows = weights.clip(0) / row_weight
         first, last = tree.leaves_before[:-1], tree.leaves_before[tree.ends]
         before = np.r_[0, np.cumsum(np.bincount(leaves, rows, tree.leaf_count))]
-        is_large = before[last] - before[first] >= FEWEST_ROWS
+        is_large = before[last] - before[first] >= FEWEST_ROWS * max(1, before[-1] / pool)
         is_large[0] = True
-        large, serving = np.flatnonzero(is_large), np.zeros(len(first), np.intp)
-        spans = np.reshape(
-            np.searchsorted(leaves, np.c_[first[large], last[large]]), (-1, 2)
-        ).tolist()
-        chances = np.zeros((len(large), tree.width), np.float32)
-        for k, (node, (start, end)) in enumerate(zip(large.tolist(), spans, strict=True)):
-            counts = np.bincount(runs[start:end], rows[start:end], tree.width)
-            # Bins seen once tell how likely an unseen one is (Good and Turing). A rule has none.
-            pull = PULL * (np.count_nonzero(counts) - np.count_nonzero(counts > 1.5)) * bool(node)
-            chances[k] = (counts + pull * chances[serving[node]]) / (counts.sum() + pull)
-            serving[node : tree.ends[node]] = k
-        used, serving = np.unique(serving[tree.splits == LEAF], return_inverse=True)
+        # Each node is served by the nearest large one on its way to the root.
+        large, nearest = (
+            np.flatnonzero(is_large),
+            np.where(is_large, np.arange(len(first)), tree.parents),
+        )
+        while not is_large[nearest].all():
+            nearest = nearest[nearest]
+        places = np.cumsum(is_large) - 1
+        of_leaves, parents = places[nearest[tree.splits == LEAF]], places[tree.parents[large]]
+        own = np.bincount(of_leaves[leaves] * tree.width + runs, rows, len(large) * tree.width)
+        chances = _smoothed(own.reshape(-1, tree.width), parents)
+        used, serving = np.unique(of_leaves, return_inverse=True)
         exact = exact + 1e-12 * exact.sum()
         in_run = (exact / np.bincount(tree.runs, exact)[tree.runs]).astype(np.float32)
         ends = np.cumsum(chances[used][:, tree.runs] * in_run, axis=1)
@@ -99,5 +105,29 @@ class Chances:
         shares[rows] = present * scipy.special.ndtr(leading + noise).clip(0, 1 - 1e-9)
 
 
+def _smoothed(counts: Array, parents: Array) -> Array:
+    """Each node's chances, from the counts of the leaves that it serves, which are overwritten.
+
+    Bins that a node has seen once tell how likely an unseen one is (Good and Turing), so they pull
+    it towards its parent. A node that follows a strict rule has none, and keeps it.
+    """
+    depths, above = np.zeros(len(parents), int), np.arange(len(parents))
+    while above.any():
+        depths, above = depths + (above > 0), parents[above]
+    levels = [np.flatnonzero(depths == depth) for depth in range(1, depths.max() + 1)]
+    for nodes in reversed(levels):
+        is_left = parents[nodes] == nodes - 1
+        for side in (nodes[is_left], nodes[~is_left]):
+            counts[parents[side]] += counts[side]
+    pulls = PULL * np.count_nonzero((counts > 0) & (counts <= 1.5), axis=1)[:, None]
+    totals = counts.sum(axis=1, keepdims=True)
+    counts[0] /= totals[0]
+    for nodes in levels:
+        pulled = counts[nodes] + pulls[nodes] * counts[parents[nodes]]
+        counts[nodes] = pulled / (totals[nodes] + pulls[nodes])
+    return counts.astype(np.float32)
+
+
+@cache
 def _index_scores() -> Array:
     return scipy.special.ndtri((np.arange(INDEX_BINS) + 0.5) / INDEX_BINS)

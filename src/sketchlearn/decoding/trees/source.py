@@ -15,20 +15,42 @@ from sketchlearn.decoding.subset import Subset
 from sketchlearn.decoding.trees.chances import Chances
 from sketchlearn.decoding.trees.dates import with_parts
 from sketchlearn.decoding.trees.tilt import Tilt
+from sketchlearn.summaries.bins import ColumnBins
+from sketchlearn.summaries.pairs import MOST_BINS
 from sketchlearn.tables.batch import Batch
 
 MOST_NEGATIVE = 0.02  # of the tables' weight, from thinning, past which noise has swamped them
+MOST_UNSEEN = 0.2  # of the rows, past which the pair tables and the density do better
 FEWEST_POOLED = 2_000  # rows in any pool
 SPARE = 2  # rows in a later pool, for each that is wanted
 # A conditioned variable is drawn again for all the rows, until so many have met its conditions.
 ENOUGH, MOST_TRIALS = 20_000, 10_000_000
 
 
-def has_trees(subset: Subset) -> bool:
-    if len(subset.sketches) > 1 or not (tables := subset.sketches[0].profile.trees):
+def has_trees(subset: Subset, most_unseen: float = MOST_UNSEEN) -> bool:
+    """Whether it has tree tables that still suit its rows, and that noise has not swamped."""
+    profile = subset.sketches[0].profile
+    if len(subset.sketches) > 1 or not profile.trees:
         return False
-    _, weights = tables.entries
-    return bool(-weights[weights < 0].sum() < MOST_NEGATIVE * weights.sum())
+    _, weights = profile.trees.entries
+    if -weights[weights < 0].sum() >= MOST_NEGATIVE * weights.sum():
+        return False
+    unseen = (
+        _unseen(own.bins, profile.columns[own.column.name].by_bin(own.bins))
+        for own in profile.trees.forest.variables
+        if own.column.name in subset.schema.names and not own.part
+    )
+    return max(unseen) <= most_unseen * subset.weight
+
+
+def _unseen(bins: ColumnBins, weights: Array) -> float:
+    """The weight beyond the pilot's range, or in levels that it lacked, where trees see no detail.
+
+    Of very many levels any pilot lacks some, and the pair tables know still fewer.
+    """
+    if bins.is_category:
+        return float(weights[-2]) * (len(bins) <= MOST_BINS)
+    return float(weights[0] + weights[-2]) * (len(bins) > 2)
 
 
 class TreeSource(RowSource):
@@ -51,7 +73,7 @@ class TreeSource(RowSource):
         for k, variable in enumerate(self._variables):
             column, bins = self._profile.columns.get(variable.column.name), variable.bins
             exact = column.by_bin(bins) if column and not variable.part else np.ones(len(bins))
-            chances = Chances.of(tables, k, exact, row_weight)
+            chances = Chances.of(tables, k, exact, row_weight, self._bins.shape[1])
             located = chances.locate(self._bins)
             self._chances.append(chances := chances.standardised(*located))
             self._bins[k] = chances.draw(*located, rng)

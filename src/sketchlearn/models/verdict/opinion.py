@@ -5,8 +5,6 @@ owe nothing to the features or the cells. They blur far rows and tight relations
 are heard only where their rows have the exact covariance.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from sketchlearn.base.arrays import Array
@@ -17,7 +15,6 @@ from sketchlearn.models.verdict.remedies import remedy
 from sketchlearn.models.verdict.verdict import Check
 from sketchlearn.points.gaussians import expectation_maximisation, normalise
 from sketchlearn.points.kmeans import Cloud
-from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import NARROW
 from sketchlearn.tables.batch import Batch
 
@@ -25,7 +22,7 @@ ROWS = 4000  # that are drawn; half to fit to, and half to judge on
 MOST_COMPONENTS = 32  # for so many rows to say anything
 FEWEST_ROWS = 1000  # in the table, for its trees to have any detail
 STARTS, STEPS = 3, 15
-MOST_BEYOND = 0.02  # of the rows, outside the range of the pilot
+MOST_UNSEEN = 0.02  # of the rows, unlike any that the trees were grown on
 MOST_MISFIT = 0.15  # in the rows' covariance, relative to the exact one
 
 
@@ -33,23 +30,17 @@ def _rows(fit: ClustersFit) -> Batch | None:
     """They are kept with the sketch, since a choice of K asks again and again."""
     subset = fit.subset
     suits = 1 < fit.components <= MOST_COMPONENTS and subset.rows >= FEWEST_ROWS
-    if not suits or len(subset.sketches[0].plan.schema) > NARROW or not has_trees(subset):
+    if (
+        not suits
+        or len(subset.sketches[0].plan.schema) > NARROW
+        or not has_trees(subset, MOST_UNSEEN)
+    ):
         return None
     (sketch,), rng = subset.sketches, np.random.default_rng(0)
-    if _has_outgrown_its_trees(sketch, subset.schema.continuous):
-        return None
     if (key := ("opinion", subset.schema.names)) not in sketch.decoded:
         source = TreeSource(subset, Purpose("description", pool=2 * ROWS), rng)
         sketch.decoded[key] = source.draw(ROWS, rng, 0).take(rng.permutation(ROWS))
     return sketch.decoded[key]
-
-
-def _has_outgrown_its_trees(sketch: Sketch, names: Sequence[str]) -> bool:
-    """Whether many rows lie beyond those that they were grown on, where they see no detail."""
-    assert sketch.plan.forest is not None
-    own = (v for v in sketch.plan.forest.variables if v.column.name in names and not v.part)
-    counts = (sketch.profile.columns[v.column.name].by_bin(v.bins) for v in own)
-    return any(by_bin[0] + by_bin[-2] > MOST_BEYOND * sketch.weight for by_bin in counts)
 
 
 def _points(fit: ClustersFit) -> Array | None:

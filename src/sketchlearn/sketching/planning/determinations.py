@@ -4,8 +4,9 @@ import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
-from sketchlearn.summaries.rules.determinations import Determination, Determinations, as_coded
+from sketchlearn.summaries.rules.determinations import Determination, Determinations
 from sketchlearn.summaries.rules.exceptions import LEAST_EVIDENCE, allowed_share
+from sketchlearn.summaries.rules.value_pairs import as_coded
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.dates import PARTS
 from sketchlearn.tables.schema import Schema

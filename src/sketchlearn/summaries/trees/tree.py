@@ -72,6 +72,13 @@ class Tree:
         return np.array(ends)
 
     @cached_property
+    def parents(self) -> Array:
+        """The root is its own."""
+        parents, inner = np.zeros(len(self.splits), np.intp), np.flatnonzero(self.splits != LEAF)
+        parents[inner + 1] = parents[self.ends[inner + 1]] = inner
+        return parents
+
+    @cached_property
     def leaves_before(self) -> Array:
         """For each node, and for the end. A leaf's number is that of the leaves before it."""
         return np.r_[0, np.cumsum(self.splits == LEAF)]
