@@ -14,7 +14,18 @@ TARGETS = {
     "lending": "Class",
     "flights": "arr_delay",
 }
-NOT_MODELLED = ["idNum", "date", "emp_title"]
+# Identifiers, dates and their parts, which the measures and the peers do not take.
+NOT_MODELLED = [
+    "idNum",
+    "date",
+    "emp_title",
+    "tailnum",
+    "flight",
+    "time_hour",
+    "hour",
+    "minute",
+    "arrival_date",
+]
 CODES = 22  # ten deciles or twenty levels and the rest, and missing
 
 
@@ -23,6 +34,16 @@ def halves(frame):
     frame = frame.drop(columns=NOT_MODELLED, errors="ignore").sample(frac=1, random_state=0)
     seen = len(frame) * 4 // 5
     return frame[:seen].reset_index(drop=True), frame[seen:].reset_index(drop=True)
+
+
+def _as_floats(cells):
+    return cells.cat.codes.astype(float) if cells.dtype == "category" else cells
+
+
+def _share(cells, values, signs):
+    """Of the rows that in each column have the value, or lie on the given side of it."""
+    met = (cells == values) | (signs * (cells - values) > 0) | (np.isnan(cells) & np.isnan(values))
+    return met.all(axis=0).mean()
 
 
 class Judge:
@@ -85,11 +106,59 @@ class Judge:
         trees.fit(rows[~held_out], is_real[~held_out])
         return metrics.roc_auc_score(is_real[held_out], trees.predict_proba(rows[held_out])[:, 1])
 
+    def lost_skill(self, made):
+        """The R² that boosted trees lose by learning from these rows, over up to eight targets.
+
+        A number is predicted by its rank, and a category by whether it has its commonest level.
+        """
+        varied = [n for n, own in self.seen.items() if own.value_counts(True).iloc[0] < 0.9]
+        targets = np.random.default_rng(0).permutation(varied)[:8]
+        return float(np.mean([self._skill(self.seen, n) - self._skill(made, n) for n in targets]))
+
+    def _skill(self, frame, target):
+        def parted(rows):
+            rows = self._for_trees(rows.dropna(subset=target)[:40_000])
+            cells = rows.pop(target)
+            if target not in self.numbers:
+                return rows, cells.cat.codes == 0
+            return rows, np.searchsorted(np.sort(self.seen[target].dropna()), cells)
+
+        (inputs, given), (held, truth) = parted(frame), parted(self.unseen)
+        useful = inputs.columns[inputs.nunique() > 1]
+        trees = ensemble.HistGradientBoostingRegressor(
+            max_iter=60, learning_rate=0.15, early_stopping=False
+        )
+        return trees.fit(inputs[useful], given).score(held[useful], truth)
+
+    def count_error(self, made):
+        """The relative error that nine in ten counts stay within, under filters of four conditions.
+
+        A filter takes its values from one real row, and must keep at least 0.2% of the rows.
+        """
+        rng, errors = np.random.default_rng(1), []
+        real, fake = (
+            self._for_trees(own).apply(_as_floats).to_numpy().T.copy() for own in (self.seen, made)
+        )
+        is_number = self.seen.columns.isin(self.numbers)
+        while len(errors) < 400:
+            columns, row = rng.choice(len(real), 4, replace=False), rng.integers(len(self.seen))
+            signs = np.where(is_number[columns], rng.choice([-1, 1], 4), 0)[:, None]
+            wanted, found = (
+                _share(own[columns], real[columns, row, None], signs) for own in (real, fake)
+            )
+            errors += [abs(found / wanted - 1)] * bool(wanted >= 0.002)
+        return float(np.quantile(errors, 0.9))
+
     def closeness(self, made):
         """The share of rows that are nearer to a seen row than to an unseen one. 0.5 is best."""
-        rows = self._codes(made[:1500]).astype(np.int8)[:, None]
+        rows, count = (
+            self._codes(made[:1500]).astype(np.int8),
+            min(len(self.seen), len(self.unseen)),
+        )
         seen, unseen = (
-            (rows != self._codes(frame).astype(np.int8)).sum(axis=2).min(axis=1)
-            for frame in (self.seen, self.unseen)
+            np.array([(row != codes).sum(axis=1).min() for row in rows])
+            for codes in (
+                self._codes(own[:count]).astype(np.int8) for own in (self.seen, self.unseen)
+            )
         )
         return float(np.mean(np.sign(unseen - seen) + 1) / 2)
