@@ -150,7 +150,7 @@ def _peer(title, python, code, model, names):
     heading(title, "Table", *COLUMNS)
     for name, judge in _judges(names):
         judge.seen.to_parquet(path)
-        command = [python, "-W", "ignore", "-c", code, path, model, str(ROWS)]
+        command = [python, "-P", "-W", "ignore", "-c", code, path, model, str(ROWS)]
         seconds = float(subprocess.check_output(command).split()[-1])
         made = pd.read_parquet(path).astype(dict.fromkeys(judge.numbers, float))
         row(name, *_figures(judge, made, seconds))
