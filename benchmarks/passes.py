@@ -30,10 +30,10 @@ KMeans(10, n_init=10).fit(np.concatenate([b[rng.random(len(b)) < share] for b in
 """
 
 
-def _resampled(name, suffix="parquet", rows=ROWS):
+def resampled(name, suffix="parquet", rows=ROWS):
     """The path of a whole table's rows, drawn with replacement. None if it cannot be had."""
     path = SCRATCH / f"long-{name}.{suffix}"
-    if not path.exists() and suffix != "parquet" and (source := _resampled(name)):
+    if not path.exists() and suffix != "parquet" and (source := resampled(name)):
         duckdb.sql(f"SET enable_progress_bar = false; COPY (FROM '{source}') TO '{path}'")
     for _, source, _ in () if path.exists() or suffix != "parquet" else mixed_tables([name]):
         table, rng = pq.read_table(source), np.random.default_rng(0)
@@ -79,7 +79,7 @@ def sampling():
 def _profiles(*cases):
     _heading("`sketch` beside DuckDB's SUMMARIZE")
     for name, suffix, rows in cases:
-        if path := _resampled(name, suffix, rows):
+        if path := resampled(name, suffix, rows):
             ours = [*COMMAND, "sketch", path, "-o", SKETCH]
             _in_turns(f"{name}, {suffix}", ours, [sys.executable, "-c", SUMMARIZE, path])
 
@@ -95,7 +95,7 @@ def text():
 def threads():
     """The serial share is the time that the calling thread computes, over that of one thread."""
     heading("Within one process", "File", "One thread", "Two", "Ratio", "Serial share", "Reading")
-    for path in filter(None, (_resampled("adult"), _resampled("adult", "csv"))):
+    for path in filter(None, (resampled("adult"), resampled("adult", "csv"))):
         sl.sketch(path, progress=False)
         runs = []
         for _ in range(RUNS):

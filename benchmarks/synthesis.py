@@ -158,6 +158,10 @@ def _peer(title, python, code, model, names):
 
 def argn():
     python = environment("argn", "mostlyai-engine")
+    # Its language models need this, which may not match the build of torch that is at hand.
+    subprocess.run(
+        [python, "-m", "pip", "uninstall", "-qy", "torchvision", "torchaudio"], check=True
+    )
     _peer("MOSTLY AI's TabularARGN", python, ARGN, "", TABLES[:3])
 
 

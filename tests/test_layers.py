@@ -10,7 +10,7 @@ PACKAGE = ROOT / "src" / "sketchlearn"
 LAYERS = [
     {"__init__", "__main__"},
     {"cli"},
-    {"report", "estimators"},
+    {"report", "estimators", "queries"},
     {"synthesis", "drift", "metrics"},
     {"models"},
     {"decoding"},

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sketchlearn.estimators.projection import RandomProjection
     from sketchlearn.estimators.regressor import Regressor
     from sketchlearn.execution.api import sketch, sketch_periods
+    from sketchlearn.queries.answers import query
     from sketchlearn.sketching.sketch import Sketch
     from sketchlearn.synthesis.synthesiser import sample
 
@@ -38,6 +39,7 @@ __all__ = [
     "load",
     "metrics",
     "monitor",
+    "query",
     "reduction",
     "report",
     "sample",
@@ -61,6 +63,7 @@ _HOMES = {
     "compare": "drift.comparison",
     "monitor": "drift.monitoring",
     "load": "estimators.loading",
+    "query": "queries.answers",
     "sample": "synthesis.synthesiser",
     "sketch": "execution.api",
     "sketch_periods": "execution.api",

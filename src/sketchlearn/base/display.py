@@ -28,6 +28,17 @@ def shortened(text: str, most: int = 24) -> str:
     return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
+def aligned(cells: Sequence[Sequence[str]], words: bool = False) -> list[str]:
+    """Lines with names to the left, and numbers to the right. `words` end each row."""
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    if words:
+        widths[-1] = 0
+    return [
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
+    ]
+
+
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def line(cells: Sequence[object], tag: str) -> str:
         # A notebook would set what lies between dollar signs as mathematics, unless tags part them.

@@ -7,12 +7,14 @@ from sketchlearn.base.errors import InputError
 COLUMNS = 20_000
 SIZE = 1 << 18  # features in a sketch
 GROUPS = 1_000
+QUERY_GROUPS = 1_000_000  # combinations of the values that a query groups by
 COMPONENTS = 1_000  # clusters or mixture components
 CELLS = 16_384
 THREADS = 1_024
 ARRAY_BYTES = 1 << 31  # a sketch, a model or a random matrix, in memory
 COVARIANCE_WIDTH = 2_048  # wider sketches keep variances and a slice of the covariance
 LEVELS = 10_000  # of one category; past this it is free text
+LEVEL_SUMS = 100_000  # a category's levels times the numbers, up to which its means are exact
 EXACT_VALUES = 512  # distinct values of a number or date that are counted one by one
 PAIRED_COLUMNS = 128
 PRIVATE_COLUMNS = 256

@@ -235,27 +235,42 @@ def pca(count: int | None, standardize: bool, **common: Any) -> None:
 @click.option(
     "-k", "count", type=click.IntRange(1, limits.COMPONENTS), help="Gaussians for each class."
 )
+@click.option(
+    "--kind",
+    type=click.Choice(["auto", "blend", "trees"]),
+    default="auto",
+    help="Default: the blend, unless an input has many levels that only trees can tell apart.",
+)
 @_common
-def classifier(target: str | None, count: int | None, **common: Any) -> None:
+def classifier(target: str | None, kind: str, count: int | None, **common: Any) -> None:
     """Predict a category, or a number with few values, from the other columns."""
     job = Job.of(common, target=target, numbers_only=False, groups_are_target=True)
-    from sketchlearn.models.prediction.classifier_fitting import fit_classifier
+    from sketchlearn.synthesis.boosting import fit_classifier_of_kind
 
-    model = fit_classifier(job.subset, job.target, count, job.rng)
+    model = fit_classifier_of_kind(job.subset, job.target, kind, count, job.rng)
     job.finish(model, predictors.classifier(model, job.sketch))
 
 
 @fit.command()
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
-@click.option("--kind", type=click.Choice(["linear", "additive", "mixture"]), default="linear")
+@click.option(
+    "--kind", type=click.Choice(["linear", "additive", "mixture", "trees"]), default="linear"
+)
 @click.option("--alpha", type=float, default=0.0, help="The ridge penalty of a linear model.")
 @_common
 def regression(target: str, kind: str, alpha: float, **common: Any) -> None:
     """Predict one column from the others."""
-    job = Job.of(common, target=target, numbers_only=kind != "additive")
-    from sketchlearn.models.prediction.regression import fit_regression
+    numbers_only = kind in ("linear", "mixture")
+    job = Job.of(common, target=target, numbers_only=numbers_only)
+    from sketchlearn.models.prediction.regression import check_kind, fit_regression
+    from sketchlearn.synthesis.boosting import fit_trees
 
-    model = fit_regression(job.subset, str(job.target), kind, alpha, job.rng)
-    if kind != "additive" and not common["columns"] and not job.sketch.plan.schema.is_numeric:
-        say("note: --kind additive can also use categories and dates")
+    check_kind(kind, alpha)
+    model: Model
+    if kind == "trees":
+        model = fit_trees(job.subset, job.target, False, job.rng)
+    else:
+        model = fit_regression(job.subset, str(job.target), kind, alpha, job.rng)
+    if numbers_only and not common["columns"] and not job.sketch.plan.schema.is_numeric:
+        say("note: --columns can name categories, and --kind trees or additive uses every column")
     job.finish(model, predictors.regression(model, job.sketch))

@@ -53,9 +53,7 @@ def facts(sketch: "Sketch") -> dict[str, Any]:
 
 
 def _rows_error(sketch: "Sketch") -> float:
-    from sketchlearn.privacy.sketch import PrivateSketch
-
-    return sketch.estimates.rows[1] ** 0.5 if isinstance(sketch, PrivateSketch) else 0.0
+    return sketch.rows_variance**0.5
 
 
 def _errors(sketch: "Sketch") -> dict[str, Any]:

@@ -61,6 +61,13 @@ disjoint = click.option(
     help="No row or person is in two private sketches: ε need not add.",
 )
 columns = click.option("--columns", callback=names, metavar="A,B", help="Use only these columns.")
+where = click.option(
+    "--where",
+    multiple=True,
+    metavar="CONDITION",
+    help="Take only rows with COLUMN=VALUE, or !=, <, <=, > or >=. An empty value is a missing "
+    "cell. It may be repeated.",
+)
 exclude = click.option(
     "--exclude", callback=names, default="", metavar="A,B", help="Leave these columns out."
 )

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from sketchlearn.base.display import aligned
+
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -35,11 +37,6 @@ def table(
     """Aligned lines: names to the left, and numbers to the right. `words` end each row."""
     cells = [[plain(cell) for cell in row] for row in (header, *rows)]
     hidden, cells = len(cells) - 1 - most, cells[: most + 1]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    if words:
-        widths[-1] = 0
-    lines = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in cells
-    ]
-    return lines + ([f"… and {hidden:,} more; --json gives them all"] if hidden > 0 else [])
+    return aligned(cells, words) + (
+        [f"… and {hidden:,} more; --json gives them all"] if hidden > 0 else []
+    )

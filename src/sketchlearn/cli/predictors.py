@@ -19,8 +19,10 @@ PART_NAMES = {
 }
 
 
-def classifier(model: "BlendedClassifier", sketch: "Sketch") -> list[str]:
+def classifier(model: Any, sketch: "Sketch") -> list[str]:
     lines = table(["class", "share"], zip(model.classes, map(share, model.priors), strict=True))
+    if model.kind == "trees classifier":
+        return [*lines, "", *_trees(model)]
     parts = {PART_NAMES[name]: weight for name, weight in model.blend.items()}
     parts["the classes' shares alone"] = 1 - sum(parts.values())
     shown_parts = (f"{name} {weight:.0%}" for name, weight in parts.items() if weight >= 0.005)
@@ -39,15 +41,31 @@ def classifier(model: "BlendedClassifier", sketch: "Sketch") -> list[str]:
 def regression(model: Any, sketch: "Sketch") -> list[str]:
     if model.kind == "mixture regression":
         return [f"{model.target}, from a mixture of {len(model.mixture.weights)} linear models"]
-    additive = model.kind == "additive regression"
-    if additive and not model.slopes.any():
-        start = f"{model.target} is {number(model.intercept)}, plus one effect from each column"
+    if model.kind == "trees regression":
+        return _trees(model)
+    if model.kind == "linear regression":
+        terms = model.terms()
+        header = ["column", "coefficient", *["standard error"] * (model.errors is not None)]
+        rows = (
+            [own["name"], number(own["coefficient"]), number(own["standard_error"] or 0)]
+            for own in terms
+        )
+        lines = table(header, (own[: len(header)] for own in rows))
+        return [*lines, "", f"R² for {model.target}: {model.r2:.4f}"]
+    if not model.slopes.any() or any(own.effects.any() for own in model.terms.values()):
+        centre = model.intercept + model.slopes @ model.inputs.means[: len(model.slopes)]
+        start = f"{model.target} is {number(centre)}, plus one effect from each column"
         return [start, *_effects(model, sketch, model.target, ["effect"], [[1.0]])]
-    slopes = model.slopes if additive else model.coefficients
-    terms = [("(intercept)", model.intercept), *zip(model.columns, slopes, strict=True)]
-    lines = table(["column", "coefficient"], [[name, number(value)] for name, value in terms])
-    linear = "Effects by range or level do no better than these straight lines."
-    return [*lines, "", linear if additive else f"R² for {model.target}: {model.r2:.4f}"]
+    slopes = [("(intercept)", model.intercept), *zip(model.columns, model.slopes, strict=True)]
+    lines = table(["column", "coefficient"], [[name, number(value)] for name, value in slopes])
+    return [*lines, "", "Effects by range or level do no better than these straight lines."]
+
+
+def _trees(model: Any) -> list[str]:
+    uses = zip(model.inputs.schema.by_kind, model.trees.uses(model.inputs.width), strict=True)
+    rows = [[name, share(own)] for name, own in sorted(uses, key=lambda own: -own[1]) if own]
+    lines = table(["column", "share of the splits"], rows, 2 * SHOWN_COLUMNS)
+    return [f"The model is {len(model.trees.roots):,} boosted trees.", *lines]
 
 
 def _effects(

@@ -59,11 +59,9 @@ def report(
 
 def _printed(model: "Model", sketch: "Sketch") -> list[str]:
     """What `fit` prints for a model that has no clusters."""
-    from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
-
     if model.kind == "pca":
         return tables.components(model)
-    if isinstance(model, BlendedClassifier):
+    if model.kind in ("blended classifier", "trees classifier"):
         return predictors.classifier(model, sketch)
     if "regression" in model.kind:
         return predictors.regression(model, sketch)

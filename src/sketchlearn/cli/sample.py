@@ -20,13 +20,7 @@ from sketchlearn.cli.predict import finish_rows
     default="density",
     help="What draws the rows. A network draws only the numbers.",
 )
-@click.option(
-    "--where",
-    multiple=True,
-    metavar="CONDITION",
-    help="Draw only rows with COLUMN=VALUE, or !=, <, <=, > or >=. An empty value is a missing "
-    "cell. It may be repeated.",
-)
+@options.where
 @options.group
 @options.seed
 @options.force

@@ -30,7 +30,7 @@ def _cells_serve(subset: Subset, purpose: Purpose) -> bool:
 
 def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
     """They know the table's structure best, and its geometry less well than the density."""
-    return purpose.use == "synthesis" and has_trees(subset)
+    return purpose.use in ("separation", "synthesis") and has_trees(subset)
 
 
 def _placed_serve(subset: Subset, purpose: Purpose) -> bool:
@@ -64,7 +64,7 @@ def _products_serve(subset: Subset, purpose: Purpose) -> bool:
         return False
     if purpose.use == "kmeans":
         return not subset.schema.is_numeric or not _features_suit(subset)
-    return purpose.use in ("description", "prediction")
+    return purpose.use in ("description", "prediction", "separation")
 
 
 def _density_serves(subset: Subset, purpose: Purpose) -> bool:

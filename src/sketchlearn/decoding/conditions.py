@@ -16,6 +16,7 @@ from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.tables.batch import Batch, Coded
+from sketchlearn.tables.dates import date_text, from_local
 from sketchlearn.tables.schema import Column, Schema
 
 Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
@@ -31,6 +32,7 @@ COMPARISONS = {
     ">": operator.gt,
 }
 _SIGN = re.compile("|".join(["==", *COMPARISONS]))
+_PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?")
 
 
 def clauses(where: Where, names: Sequence[str]) -> list[Clause]:
@@ -67,8 +69,6 @@ class Condition:
         return cls(column.column, comparison, value)
 
     def __str__(self) -> str:
-        from sketchlearn.tables.dates import date_text
-
         value = "" if self.value is None else self.value
         if isinstance(value, float):
             is_date = self.column.kind == "date"
@@ -127,8 +127,6 @@ class Conditions:
     @classmethod
     def of(cls, sketch: Sketch, given: Sequence[Clause]) -> "Conditions":
         names = [find_columns(sketch, [name])[0] for name, _, _ in given]
-        if names:
-            sketch.profile.pairs_of(*names)
         own = zip(names, given, strict=True)
         return cls(
             tuple(Condition.of(sketch.profile[name], sign, value) for name, (_, sign, value) in own)
@@ -177,9 +175,19 @@ def as_number(level: str) -> float:
 
 
 def _value(column: ColumnProfile, given: object) -> str | float | None:
-    """Read a value as a cell of its column would be read. Spaces and quotes may surround it."""
+    """Read a value as a cell of its column would be read. Spaces and quotes may surround it.
+
+    A date that names no zone is by the clocks of the column's own.
+    """
     from sketchlearn.tables.table import Choice, Table
 
+    if (
+        isinstance(given, str)
+        and column.column.zone
+        and not re.search(r"(Z|:\d\d.*[+-]\d\d:?\d*)$", given)
+    ):
+        local = _value(replace(column, column=replace(column.column, zone=None)), given)
+        return local and float(from_local(np.array([local]), column.column)[0])
     levels = column.levels if isinstance(column, CategoryProfile) else {}
     if isinstance(given, str) and given not in levels:
         given = given.strip()
@@ -189,6 +197,10 @@ def _value(column: ColumnProfile, given: object) -> str | float | None:
         return str(given)
     if given is None or given == "":
         return None
+    if (
+        column.kind == "number" and isinstance(given, str) and _PLAIN.fullmatch(given)
+    ):  # no need to wait
+        return _as_stored(float(given), column)
     name = column.name
     try:
         (batch,) = Table({name: [given]}, Choice(schema=Schema((column.column,)))).batches()
@@ -196,7 +208,10 @@ def _value(column: ColumnProfile, given: object) -> str | float | None:
         raise InputError(f"{given!r} is not a {column.kind}, as the cells of {name} are") from None
     if batch.categories:
         return batch.categories[0].cells()[0]
-    cell = float(batch.continuous[0, 0])
-    # The cells of a float32 column were rounded so when they were stored.
+    return _as_stored(float(batch.continuous[0, 0]), column)
+
+
+def _as_stored(cell: float, column: ColumnProfile) -> float | None:
+    """The cells of a float32 column were rounded so when they were stored."""
     cell = float(np.float32(cell)) if column.column.stored in ("float", "float?") else cell
     return None if np.isnan(cell) else cell

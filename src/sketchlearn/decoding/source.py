@@ -24,7 +24,7 @@ REPLICATES = (0, 1)
 class Purpose:
     """What the rows are wanted for, and how much detail that takes."""
 
-    use: Literal["kmeans", "mixture", "description", "prediction", "synthesis"]
+    use: Literal["kmeans", "mixture", "description", "prediction", "separation", "synthesis"]
     gaussians: int = COMPONENTS  # in a density
     rounds: int = ROUNDS  # of refining those
     products: int = PRODUCTS  # in a mixture for the pair tables

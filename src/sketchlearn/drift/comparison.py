@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sketchlearn.base.arrays import Seed, generator
+from sketchlearn.base.display import html_table
 from sketchlearn.base.errors import InputError, counted
 from sketchlearn.base.threads import serial_blas
 from sketchlearn.drift.clusters import ClusterChange
@@ -86,6 +87,11 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"<{self}>"
+
+    def _repr_html_(self) -> str:
+        rows = [[own.text, own.kind, f"{own.size:.2f}"] for own in self.findings]
+        table = html_table(["finding", "kind", "size"], rows) if rows else ""
+        return f"<p><b>{self.headline}</b></p>{table}"
 
 
 def compare(

@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, Seed, generator
 from sketchlearn.base.display import by_reason
-from sketchlearn.base.errors import InputError, InputWarning
+from sketchlearn.base.errors import InputError, InputWarning, need
 from sketchlearn.base.files import PathLike
 from sketchlearn.base.threads import at_most, thread_count
 from sketchlearn.decoding.density.density import COMPONENTS
 from sketchlearn.decoding.subset import Subset, unused_columns
+from sketchlearn.estimators.labelling import as_html, figures
 from sketchlearn.estimators.pickling import RowlessPickle, cannot_continue, without_rows
 from sketchlearn.estimators.reading import Features, blocks_with
 from sketchlearn.estimators.smooth_rows import SmoothRows
@@ -140,6 +141,18 @@ class SketchEstimator(RowlessPickle):
         """The figures and the reasons behind the verdict."""
         verdict = self.model_.verdict
         return {**verdict.evidence, "reasons": list(verdict.reasons)}
+
+    def to_frame(self) -> Any:
+        """The centres, loadings or coefficients as a pandas frame, with their labels."""
+        pd, (title, labels, columns) = need("pandas", "pandas", "to_frame"), figures(self.model_)
+        return pd.DataFrame(columns, pd.Index(labels, name=title))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """scikit-learn's own display, and under it what has been learned."""
+        bundle = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle and getattr(self, "_model", None) is not None:
+            bundle["text/html"] += as_html(self._model)
+        return bundle
 
     def save(self, path: PathLike) -> None:
         """Write a model file for `sketchlearn predict`."""

@@ -16,10 +16,9 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset, find_columns
 from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.execution.loading import as_sketch
-from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
-from sketchlearn.models.prediction.class_mixtures import ClassifierModel
-from sketchlearn.models.prediction.classifier_fitting import fit_classifier
+from sketchlearn.models.model import Model
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.synthesis.boosting import fit_classifier_of_kind
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import form_of_levels
 
@@ -33,6 +32,9 @@ class Classifier(ClassifierMixin, SketchEstimator):
 
     Parameters
     ----------
+    kind : {"auto", "blend", "trees"}
+        "trees" is boosted trees, which see columns act together. "auto" is the blend, unless an
+        input has many levels that only the trees can tell apart.
     n_components
         Gaussians for each class. By default, as many as the class's rows support, up to 24.
     columns, exclude
@@ -64,6 +66,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
         self,
         n_components: int | None = None,
         *,
+        kind: str = "auto",
         columns: Sequence[str | int] | None = None,
         exclude: Sequence[str | int] = (),
         size: int | None = None,
@@ -71,6 +74,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
+        self.kind = kind
         self.size = size
         self.columns = columns
         self.exclude = exclude
@@ -102,7 +106,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
         self._adopt(self.model_)
         return self
 
-    def _adopt(self, model: ClassifierModel | BlendedClassifier) -> None:
+    def _adopt(self, model: Any) -> None:
         names = model.classes
         values: list[Any] = list(names)
         form = form_of_levels(names)
@@ -165,6 +169,8 @@ class Classifier(ClassifierMixin, SketchEstimator):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        if self.kind not in ("auto", "blend", "trees"):
+            raise InputError(f'the kind must be "auto", "blend" or "trees", not {self.kind!r}')
         if self.n_components is not None:
             limits.check_count(self.n_components, "n_components", limits.COMPONENTS)
 
@@ -172,7 +178,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
         return False
 
     def _enough_to_go_on(self) -> Kept:
-        return "model" if self._target else "density"
+        return "model" if self._target or self.kind == "trees" else "density"
 
-    def _learn(self, subset: Subset, rng: np.random.Generator) -> BlendedClassifier:
-        return fit_classifier(subset, self._target, self.n_components, rng)
+    def _learn(self, subset: Subset, rng: np.random.Generator) -> Model:
+        return fit_classifier_of_kind(subset, self._target, self.kind, self.n_components, rng)

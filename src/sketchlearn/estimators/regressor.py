@@ -20,6 +20,7 @@ from sketchlearn.models.model import Model
 from sketchlearn.models.prediction.regression import check_kind, fit_regression
 from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.synthesis.boosting import fit_trees
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Column, Schema
 
@@ -30,21 +31,22 @@ class Regressor(RegressorMixin, SketchEstimator):
     Parameters
     ----------
     kind
-        "linear" is least squares, exact from the moments. "additive" gives each column an effect by
-        range or level, and takes categories, dates and missing cells. "mixture" is the conditional
+        "linear" is least squares, exact from the sums, and takes any categories that `columns`
+        names. "trees" is boosted trees, which see columns act together. "additive" gives each
+        column an effect by range or level. Those two also take dates. "mixture" is the conditional
         mean under the decoded density, and follows curves.
     alpha
         The ridge penalty of the linear kind, as in scikit-learn's `Ridge`.
     columns, exclude
         The columns to use, or those to leave out. By default, the numbers, or every column for the
-        additive kind.
+        trees and the additive kind.
     size, random_state, n_jobs
         As for `sketchlearn.sketch`. The seed also drives the decoder.
 
     Attributes
     ----------
     coef_, intercept_
-        For the linear kind.
+        For the linear kind. `to_frame()` has them with their names and standard errors.
     verdict_, evidence_
         Whether the sketch supports the model, and why.
 
@@ -58,7 +60,7 @@ class Regressor(RegressorMixin, SketchEstimator):
     (array([2.]), array([23.]))
     """
 
-    _how_to_use = 'columns= chooses the inputs, and kind="additive" can use categories and dates'
+    _how_to_use = 'columns= can name categories, and kind="trees" uses every column'
 
     def __init__(
         self,
@@ -121,7 +123,7 @@ class Regressor(RegressorMixin, SketchEstimator):
         return Schema((*self._features.schema, Column(self._target)))
 
     def _needs(self) -> Needs:
-        if self.kind == "mixture":
+        if self.kind in ("mixture", "trees"):
             return Needs(self.size)
         return Needs(self.size or UNUSED_SIZE, profiled=self.kind == "additive")
 
@@ -130,12 +132,14 @@ class Regressor(RegressorMixin, SketchEstimator):
         check_kind(self.kind, self.alpha)
 
     def _enough_to_go_on(self) -> Kept:
-        if self.kind == "additive":
+        if self.kind in ("additive", "trees") or not self._features.schema.is_numeric:
             return "model"
         return "moments" if self.kind == "linear" else "density"
 
     def _numbers_only(self) -> bool:
-        return self.kind != "additive"
+        return self.kind not in ("additive", "trees")
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> Model:
+        if self.kind == "trees":
+            return fit_trees(subset, self._target, False, rng)
         return fit_regression(subset, self._target, self.kind, self.alpha, rng)

@@ -19,12 +19,15 @@ class Inputs:
     A missing number or date stands at its entry in `means`. A model that has none, such as a random
     projection, cannot score that row. Among `levels`, None is for a missing cell, and a level that
     is not listed is all zeros. Last comes a 1 or a 0 for whether each of the `flagged` is missing.
+
+    If it is `coded`, a category is one entry instead, which holds what `places` gives.
     """
 
     schema: Schema
     means: Array | None = None
     levels: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     flagged: tuple[str, ...] = ()
+    coded: bool = False
 
     @classmethod
     def of_numbers(cls, columns: Sequence[str], means: Array | None = None) -> "Inputs":
@@ -32,14 +35,16 @@ class Inputs:
 
     @property
     def width(self) -> int:
-        continuous = self.schema.continuous
-        return len(continuous + self.flagged) + sum(map(len, self.levels.values()))
+        return sum(map(self._width_of, self.schema.names)) + len(self.flagged)
+
+    def _width_of(self, name: str) -> int:
+        return len(self.levels[name]) if name in self.levels and not self.coded else 1
 
     def spans(self) -> dict[str, slice]:
         """Each column's stretch of the vector."""
         spans, start = {}, 0
         for name in self.schema.by_kind:
-            spans[name] = slice(start, start := start + len(self.levels.get(name, [name])))
+            spans[name] = slice(start, start := start + self._width_of(name))
         return spans
 
     def vectors(self, batch: Batch) -> Array:
@@ -49,11 +54,11 @@ class Inputs:
         flags = [np.isnan(values[:, [continuous.index(name)]]) for name in self.flagged]
         if self.means is not None and (missing := np.isnan(values)).any():
             values = np.where(missing, self.means, values)
-        one_hot = [
-            self.places(name, cells)[:, None] == np.arange(len(self.levels[name]))
-            for name, cells in zip(self.schema.categories, batch.categories, strict=True)
-        ]
-        return np.hstack([values, *one_hot, *flags]) if one_hot or flags else values
+        levels = []
+        for name, cells in zip(self.schema.categories, batch.categories, strict=True):
+            places = self.places(name, cells)[:, None]
+            levels.append(places if self.coded else places == np.arange(len(self.levels[name])))
+        return np.hstack([values, *levels, *flags]) if levels or flags else values
 
     def places(self, name: str, cells: Coded) -> Array:
         """Each cell's place among a category's levels, or one past them if it is not listed."""
@@ -71,6 +76,7 @@ class Inputs:
             ).fields(),
             "levels": dict(self.levels),
             "flagged": self.flagged,
+            "coded": self.coded,
             "column_means": self.means,
         }
 
@@ -86,4 +92,4 @@ class Inputs:
         require(set(levels) == set(schema.categories))
         flagged = tuple(fields.get("flagged", ()))
         require(set(flagged) <= set(schema.continuous))
-        return cls(schema, means, levels, flagged)
+        return cls(schema, means, levels, flagged, bool(fields.get("coded")))

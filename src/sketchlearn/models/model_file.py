@@ -16,13 +16,14 @@ from sketchlearn.models.model import Model
 from sketchlearn.models.pca import PCAModel
 from sketchlearn.models.prediction.additive import AdditiveModel
 from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
+from sketchlearn.models.prediction.boosted import BoostedClassifier, BoostedRegression
 from sketchlearn.models.prediction.class_mixtures import ClassifierModel
 from sketchlearn.models.prediction.conditional import ConditionalModel
 from sketchlearn.models.prediction.linear import LinearModel
 from sketchlearn.models.projection import ProjectionModel
 from sketchlearn.models.verdict.verdict import Verdict
 
-VERSION = 2
+VERSION = 3
 _MODELS: list[type[Model]] = [
     KMeansModel,
     MixtureModel,
@@ -33,6 +34,8 @@ _MODELS: list[type[Model]] = [
     ClassifierModel,
     BlendedClassifier,
     AdditiveModel,
+    BoostedRegression,
+    BoostedClassifier,
 ]
 
 

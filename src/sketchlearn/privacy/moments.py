@@ -59,13 +59,14 @@ def estimate_moments(
     ) / present**2
 
     direct = np.clip(first / rows / present, -1, 1)
-    mean = Measured(direct, by_first / present**2 + by_present * direct**2)
+    summed_mean = Measured(direct, by_first / present**2 + by_present * direct**2)
     prior = _from_histograms(encoder, columns)
-    mean = mean.blended(prior[0])
+    mean = summed_mean.blended(prior[0])
     squares = second.diagonal() / present
     error_variance = (
         by_second / present**2 + by_present * squares**2 + 4 * mean.values**2 * mean.variances
     )
+    summed_variance = Measured(squares - mean.values**2, error_variance.copy())
     if columns:  # sums that cannot resolve so small a spread would only add their noise
         error_variance *= 1 + 4 * error_variance / np.maximum(prior[1].values, 1e-30) ** 2
     variance = Measured(squares - mean.values**2, error_variance).blended(prior[1])
@@ -108,9 +109,24 @@ def estimate_moments(
     )
     real, imag = waves.reshape(2, -1)
     noise = Noise(by_count, float(mean.variances.mean()), float(errors.mean()), by_wave)
-    spread_errors = np.sqrt(spread**2 + np.sqrt(variance.variances)) - spread
+    hidden = np.reshape([own.errors.hidden for own in columns if own.errors] or [(0, 0)], (-1, 2)).T
+    mean_errors = _with_bias(mean, summed_mean, prior[0], hidden[0] / scale)
+    of_variances = _with_bias(variance, summed_variance, prior[1], hidden[1] / scale**2)
+    # Twice this reaches as far as twice the variance's error does, on whichever side is further.
+    ends = np.sqrt(np.maximum(spread**2 + np.outer([-2, 2], of_variances), 0))
+    spread_errors = np.abs(ends - spread).max(axis=0) / 2
     part = Part(0, moments, real + 1j * imag, noise)
-    return NoisyMoments(part, scale * np.sqrt(mean.variances), scale * spread_errors)
+    return NoisyMoments(part, scale * mean_errors, scale * spread_errors)
+
+
+def _with_bias(found: Measured, summed: Measured, tabulated: Measured, hidden: Array) -> Array:
+    """Standard errors that allow for what the histograms may have missed, as far as they count.
+
+    The sums have no bias, so no error need be much more than the way to them, and theirs.
+    """
+    bias = hidden * found.variances / tabulated.variances
+    by_sums = np.abs(found.values - summed.values) / 2 + np.sqrt(summed.variances)
+    return np.sqrt(np.clip(by_sums**2, found.variances, found.variances + bias**2))
 
 
 def _from_histograms(

@@ -7,6 +7,7 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.privacy.estimates import Estimates
+from sketchlearn.privacy.moments import Measured
 from sketchlearn.sketching.domains import LevelList, Range
 from sketchlearn.sketching.profile import (
     QUANTILES,
@@ -15,6 +16,7 @@ from sketchlearn.sketching.profile import (
     ContinuousProfile,
     Errors,
 )
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.row_count import RowCount
 
@@ -52,6 +54,8 @@ def column_profile(counts: Estimates, name: str, count: RowCount) -> ColumnProfi
     errors_of_moments = np.hypot(error(_mean_and_deviation), within)
     buckets = np.searchsorted(histogram.lows, histogram.at(SHARES, whole), "right") - 1
     quantiles = np.hypot(error(lambda own: own.at(SHARES, whole)), widths[buckets] / 12**0.5)
+    noisy, rows = counts.histograms[name], counts.rows
+    quantiles = np.maximum(quantiles, _reach(noisy, domain, rows, histogram.at(SHARES, whole)) / 2)
     below = np.cumsum(estimate.counts) / count.weight
     rank = np.abs(np.cumsum(estimate.draws, axis=1) / count.weight - below).max(axis=1).mean()
     errors = replace(
@@ -60,11 +64,48 @@ def column_profile(counts: Estimates, name: str, count: RowCount) -> ColumnProfi
         deviation=float(errors_of_moments[1]),
         quantiles=dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
         rank=float(rank),
+        hidden=_hidden(noisy, domain, rows, estimate.counts, mean),
     )
     ends = domain.low, domain.high
     return ContinuousProfile(
         column, count, missing, mean, spread, *ends, whole, histogram, errors=errors
     )
+
+
+def _reach(noisy: Counts, domain: Range, rows: tuple[float, float], found: Array) -> Array:
+    """How far from what was found each quantile could lie, by the noisy counts as they stand.
+
+    The estimate takes a bucket for empty unless it stands clear of the noise, and so loses thin
+    tails. Sums of the noisy counts have no such bias. The rows below an edge can be counted from
+    the bottom or from the top, and the two are blended.
+    """
+    variance, values = noisy.deviation**2, noisy.values[:-1]
+    present, steps = rows[0] - noisy.values[-1], np.arange(1, len(values) + 1)
+    rising, of_rising = np.cumsum(values), steps * variance
+    of_falling = rows[1] + (len(values) + 1 - steps) * variance
+    below = rising + (present - rising[-1]) * of_rising / (of_rising + of_falling)
+    slack = 2 * np.sqrt(of_rising * of_falling / (of_rising + of_falling))
+    least = np.maximum.accumulate(below - slack)
+    most = np.minimum.accumulate((below + slack)[::-1])[::-1]
+    first, last = (np.searchsorted(own[:-1], SHARES * present) for own in (most, least))
+    return np.maximum(found - domain.lows[first], domain.highs[last] - found).clip(0)
+
+
+def _hidden(
+    noisy: Counts, domain: Range, rows: tuple[float, float], found: Array, mean: float
+) -> tuple[float, float]:
+    """See `Errors`. The buckets that seem empty hold what the others lack of all the rows, give or
+    take the noise. A tail is taken to thin out as one over the distance from the mean."""
+    if not (is_empty := found[:-1] == 0).any():
+        return 0.0, 0.0
+    variance, offsets = noisy.deviation**2, (domain.lows + domain.highs)[is_empty] / 2 - mean
+    direct = Measured(noisy.values[:-1][is_empty].sum(), is_empty.sum() * variance)
+    lacking = rows[0] - noisy.values[-1] - noisy.values[:-1][~is_empty].sum()
+    both = direct.blended(Measured(lacking, rows[1] + (1 + np.sum(~is_empty)) * variance))
+    share = np.hypot(max(float(both.values), 0), np.sqrt(both.variances)) / found[:-1].sum()
+    weights = 1 / np.maximum(np.abs(offsets), np.diff(domain.lows).min())
+    shifts = (np.average(own, weights=weights) for own in (np.abs(offsets), offsets**2))
+    return float(share * next(shifts)), float(share * next(shifts))
 
 
 def _histogram(domain: Range, counts: Array) -> Histogram:

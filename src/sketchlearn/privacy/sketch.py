@@ -56,6 +56,10 @@ class PrivateSketch(Sketch):
         return RowCount(round(rows), rows, rows)
 
     @property
+    def rows_variance(self) -> float:
+        return self.estimates.rows[1]
+
+    @property
     def count_noise(self) -> float:
         return float(self.release.variances[:, 0].mean())
 

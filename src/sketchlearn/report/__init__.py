@@ -1,5 +1,14 @@
-"""Pictures of a sketch. Each plot draws a `Survey` on an Axes, and two functions write pages."""
+"""Pictures of a sketch. Each plot draws a `Survey` on an Axes, and two functions write pages.
 
+The module can also be called, as `sketchlearn.report(sketch)`, for a page to show in a notebook.
+"""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from sketchlearn.report import page as _page
+from sketchlearn.report.markup import Page
 from sketchlearn.report.page import write
 from sketchlearn.report.plots import (
     plot_changes,
@@ -10,6 +19,7 @@ from sketchlearn.report.plots import (
 )
 from sketchlearn.report.survey import Survey
 from sketchlearn.report.timeline import write_timeline
+from sketchlearn.sketching.sketch import Sketch
 
 __all__ = [
     "Survey",
@@ -21,3 +31,14 @@ __all__ = [
     "write",
     "write_timeline",
 ]
+
+
+class _CallableModule(ModuleType):
+    def __call__(
+        self, sketch: Sketch, other: Sketch | None = None, *, title: str = "Sketch", **options: Any
+    ) -> Page:
+        """The page about a sketch. The options are those of `Survey.of`."""
+        return _page.page(Survey.of(sketch, other, **options), title)
+
+
+sys.modules[__name__].__class__ = _CallableModule

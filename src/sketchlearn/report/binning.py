@@ -17,6 +17,7 @@ MOST_BARS = 40
 AXIS_LETTERS = 34  # that fit under a chart
 MOST_LEVELS = 8  # that have a bar of their own
 PILE = 0.2  # of the rows, at one value
+PILE_REACH = 2  # times the range of the other values, within which a pile widens it
 TAIL = 0.005  # of the rows at each end, which never set the range
 FENCE = 4  # interquartile ranges past a quartile, where a heavy tail is cut
 CALENDAR = -6e10, 2.5e11  # the seconds between which dates have four-digit years
@@ -58,10 +59,23 @@ def _bulk(histogram: Histogram, is_date: bool) -> tuple[float, float]:
     if upper > lower and not is_date:
         fence = FENCE * (upper - lower)
         low, high = max(low, lower - fence), min(high, upper + fence)
-    near = (high - low) / 3
-    candidates = np.r_[histogram.lows[0], histogram.highs[-1], histogram.lows[~spread]]
-    kept = np.r_[low, high, candidates[(candidates >= low - near) & (candidates <= high + near)]]
+    # A pile is no outlier, so it is left out only if it lies very far off, as a sentinel does.
+    piled, ends = histogram.lows[~spread], np.r_[histogram.lows[0], histogram.highs[-1]]
+    reach = max(PILE_REACH * (high - low), MOST_BARS / 2 * (piled % 1 == 0).all())
+    kept = np.r_[
+        low, high, _within(piled, low, high, reach), _within(ends, low, high, (high - low) / 3)
+    ]
+    if (
+        len(piled) > 1
+        and not np.isin(piled, kept).any()
+        and rest.counts.sum() < histogram.counts.sum() / 2
+    ):
+        kept = piled
     return kept.min(), kept.max()
+
+
+def _within(values: Array, low: float, high: float, reach: float) -> Array:
+    return values[(values >= low - reach) & (values <= high + reach)]
 
 
 def _edges(column: ContinuousProfile, low: float, high: float) -> Array:

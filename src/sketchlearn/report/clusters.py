@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 
 from sketchlearn.base.display import html_table, share, shortened
 from sketchlearn.base.errors import counted
+from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.report import plots
 from sketchlearn.report.markup import bullets, paragraph
 from sketchlearn.report.survey import Survey
@@ -35,8 +36,7 @@ def section(survey: Survey) -> list[str]:
         provenance = f"These are the clusters of the {model.kind} model that was given."
     parts = [
         paragraph(provenance),
-        paragraph(f"The verdict on the clusters is {model.verdict}.", f"note {model.verdict.word}"),
-        *(paragraph(line, "small") for line in model.verdict.lines()[:-1]),
+        *_verdict(model.verdict),
         bullets(sentence(survey, k) for k in range(count)),
     ]
     overviews = [plots.plot_plane] * survey.has_plane + [plots.plot_costs] * bool(survey.models)
@@ -50,6 +50,18 @@ def section(survey: Survey) -> list[str]:
             _centres(survey),
         ]
     return parts
+
+
+def _verdict(verdict: Verdict) -> list[str]:
+    """A good verdict says that the rows would give such clusters, and not that they are real."""
+    words, remarks = f"The verdict on the clusters is {verdict}.", verdict.evidence.get("remarks")
+    details = [
+        paragraph(own, "small") for own in verdict.lines()[:-1] if own not in (remarks or ())
+    ]
+    if verdict.good and remarks:
+        ending = "So these clusters are only a way to slice the rows."
+        return [paragraph(" ".join([*remarks, ending]), "note"), *details]
+    return [paragraph(words, f"note {verdict.word}"), *details, *map(paragraph, remarks or ())]
 
 
 def sentence(survey: Survey, cluster: int) -> str:

@@ -1,6 +1,7 @@
 """What both pages are made of: one HTML file with no script, and nothing to fetch."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from html import escape
 
 from sketchlearn.base.display import shortened
@@ -52,10 +53,28 @@ PAGE = """<!doctype html>
 """
 
 
-def save(path: PathLike, title: str, parts: Iterable[str]) -> None:
-    page = PAGE.format(title=escape(title), style=STYLE, body="\n".join(parts))
-    with replacing(path) as file:
-        file.write(page.encode(errors="replace"))
+@dataclass(frozen=True, repr=False)
+class Page:
+    """A whole HTML page, which a notebook shows."""
+
+    html: str
+
+    @classmethod
+    def of(cls, title: str, parts: Iterable[str]) -> "Page":
+        return cls(PAGE.format(title=escape(title), style=STYLE, body="\n".join(parts)))
+
+    def save(self, path: PathLike) -> None:
+        """Write it atomically."""
+        with replacing(path) as file:
+            file.write(self.html.encode(errors="replace"))
+
+    def __repr__(self) -> str:
+        return "<a report; a notebook shows it, and save(path) writes it>"
+
+    def _repr_html_(self) -> str:
+        """In a frame, so that its styles and the notebook's leave each other alone."""
+        size = "width: 100%; height: 48rem; border: 0"
+        return f'<iframe sandbox style="{size}" srcdoc="{escape(self.html)}"></iframe>'
 
 
 def paragraph(text: str, style: str = "") -> str:

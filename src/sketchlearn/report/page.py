@@ -12,7 +12,7 @@ from sketchlearn.base.display import html_table, omission_lines, share
 from sketchlearn.base.errors import counted
 from sketchlearn.base.files import PathLike
 from sketchlearn.report import binning, changes, charts, clusters
-from sketchlearn.report.markup import bullets, cards, heading, key, paragraph, save
+from sketchlearn.report.markup import Page, bullets, cards, heading, key, paragraph
 from sketchlearn.report.survey import Survey
 from sketchlearn.sketching.lone import shown_levels, shown_range
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
@@ -45,6 +45,10 @@ def write(
     >>> "<title>Plans</title>" in Path("plans.html").read_text("utf-8")
     True
     """
+    page(survey, title, model_text).save(path)
+
+
+def page(survey: Survey, title: str = "Sketch", model_text: Sequence[str] = ()) -> Page:
     model = f"The {survey.model.kind} model" if survey.model else "Model"
     sections = {
         "What changed": _changes(survey),
@@ -70,7 +74,7 @@ def write(
         paragraph(survey.sketch.privacy_statement, "note"),
         f"<nav>{' '.join(links)}</nav>",
     ]
-    save(path, title, opening + parts)
+    return Page.of(title, opening + parts)
 
 
 def _headline(sketch: Sketch) -> str:

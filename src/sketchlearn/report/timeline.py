@@ -13,11 +13,11 @@ from sketchlearn.report import changes
 from sketchlearn.report.markup import (
     BLUE,
     RED,
+    Page,
     boxes,
     key,
     label_room,
     paragraph,
-    save,
     side_label,
     svg,
     text,
@@ -66,7 +66,7 @@ def write_timeline(monitoring: Monitoring, path: PathLike, title: str = "Timelin
         _legend(monitoring, len(names)),
         *_alerts(monitoring),
     ]
-    save(path, title, parts)
+    Page.of(title, parts).save(path)
 
 
 def _shown_columns(periods: Sequence[Period]) -> list[str]:

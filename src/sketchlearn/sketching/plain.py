@@ -123,7 +123,29 @@ class PlainSketch(Sketch):
             for name in ("formulas", "determinations")
             if self.summaries and (part := self.plan.parts.get(name))
         }
-        return Profile(in_order, pairs, unbroken, dates, trees=trees, **counted)
+        subtotals = self.pooled.get("subtotals")
+        by_level = zip(
+            self.plan.schema.categories, subtotals.by_level if subtotals else (), strict=False
+        )
+        sums = {name: own for name, own in by_level if own}
+        return Profile(in_order, pairs, unbroken, dates, trees=trees, level_sums=sums, **counted)
+
+    @property
+    def shared_squares(self) -> Array | None:
+        if not (subtotals := self.pooled.get("subtotals")):
+            return None
+        moments = self.moments
+        if moments.pattern is None:
+            return np.outer(moments.squares, np.ones(len(moments.mean)))
+        (tilt, overlap), shift = (
+            moments.pattern,
+            moments.mean - self.plan.parts["subtotaller"].centre,
+        )
+        # The rows that lack k have the rest of j's weight, and the opposite of its deviations.
+        lacking = (moments.present[:, None] - overlap) * shift[:, None] ** 2 - 2 * shift[
+            :, None
+        ] * tilt
+        return moments.squares[:, None] - (subtotals.gap_squares - lacking)
 
     def bucket_counts(self, name: str) -> tuple[Counts, Array]:
         column, domain = self.profile[name], (self.plan.domains or {})[name]

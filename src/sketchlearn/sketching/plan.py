@@ -23,6 +23,7 @@ from sketchlearn.summaries.row_count import RowCounter
 from sketchlearn.summaries.rules.determinations import Determinations
 from sketchlearn.summaries.rules.formulas import Formulas
 from sketchlearn.summaries.rules.steps import Rules
+from sketchlearn.summaries.subtotals import Subtotaller
 from sketchlearn.summaries.trees.forest import Forest
 from sketchlearn.summaries.trees.tables import TreeCounter
 from sketchlearn.tables.schema import Schema
@@ -43,6 +44,7 @@ PARTS = {
     "grid": PartKind(Grid, "histograms", lambda p, on: HistogramSummariser(p.grid)),
     "binning": PartKind(Binning, "pairs", lambda p, on: PairCounter(p.binning, p.grid)),
     "rules": PartKind(Rules, "breaks"),
+    "subtotaller": PartKind(Subtotaller, "subtotals"),
     "formulas": PartKind(Formulas, "formula_breaks"),
     "determinations": PartKind(Determinations, "value_pairs"),
     "forest": PartKind(Forest, "trees", lambda p, on: TreeCounter(p.forest, p.schema, p.grid)),

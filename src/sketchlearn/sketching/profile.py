@@ -20,6 +20,7 @@ from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.summaries.rules.determinations import CountedDetermination
 from sketchlearn.summaries.rules.formulas import CountedFormula
 from sketchlearn.summaries.rules.steps import Rules
+from sketchlearn.summaries.subtotals import LevelSums
 from sketchlearn.summaries.trees.tables import TreeTables
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.dates import DAY, as_datetimes, date_text
@@ -55,6 +56,8 @@ class Errors:
     deviation: float = np.nan
     quantiles: Mapping[float, float] = field(default_factory=dict)  # at `QUANTILES`
     rank: float = 0.0  # the most that the share of the rows below any value is likely to be off
+    # How far rows that the noise may hide in a thin tail would move the mean, and the variance.
+    hidden: tuple[float, float] = (0.0, 0.0)
 
     def fields(self) -> dict[str, Any]:
         if np.isnan(self.mean):
@@ -233,7 +236,7 @@ class ContinuousProfile(ColumnProfile):
             "quantiles": quantiles,
         }
 
-    def _key(self, value: float) -> Any:
+    def key(self, value: float) -> Any:
         return self.value(value) if self.kind == "date" else _tidy(value)
 
     def counts(self) -> dict[Any, int | float]:
@@ -244,7 +247,7 @@ class ContinuousProfile(ColumnProfile):
                 "by one; ask for its quantiles, or sketch it with --categories"
             )
         order = np.argsort(-histogram.counts, kind="stable")
-        return {self._key(histogram.lows[k]): _tidy(histogram.counts[k]) for k in order}
+        return {self.key(histogram.lows[k]): _tidy(histogram.counts[k]) for k in order}
 
     def overview(self) -> str:
         if np.isnan(self.mean):
@@ -259,7 +262,7 @@ class ContinuousProfile(ColumnProfile):
         labels = []
         for own in self.bin_histograms(pairs):
             low, high = own.lows.min(initial=np.inf), own.highs.max(initial=-np.inf)
-            ends = [self._key(end) for end in (low, high)] if low <= high else [None, None]
+            ends = [self.key(end) for end in (low, high)] if low <= high else [None, None]
             labels.append(ends[0] if low == high else f"{ends[0]} to {ends[1]}")
         return labels
 
@@ -272,6 +275,7 @@ class Profile:
     date_moments: Moments | None = None
     pair_noise: float = 0.0  # the total variation that privacy noise adds to a small pair table
     trees: TreeTables | None = None
+    level_sums: Mapping[str, LevelSums] = field(default_factory=dict)  # by category
     formulas: Sequence[CountedFormula] = ()
     determinations: Sequence[CountedDetermination] = ()
 

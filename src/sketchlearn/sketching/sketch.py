@@ -10,8 +10,9 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.display import html_table
-from sketchlearn.base.errors import InputError, counted, listing
+from sketchlearn.base.errors import InputError, counted, listing, need
 from sketchlearn.base.files import PathLike
+from sketchlearn.sketching import labelled
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import ColumnProfile, Profile
@@ -152,6 +153,11 @@ class Sketch(ABC):
         """The variance that privacy adds to one group's count of rows."""
         return 0.0
 
+    @property
+    def rows_variance(self) -> float:
+        """The same for the best estimate of all its rows."""
+        return 0.0
+
     def jittered(self, amount: float, seed: int) -> "Sketch":
         """The same rows with made-up noise, `amount` times the real. An exact sketch has none."""
         return self
@@ -228,6 +234,56 @@ class Sketch(ABC):
     def covariance(self) -> Array:
         """The covariance, divided by n, with each missing cell at its column's mean."""
         return self.moments.covariance
+
+    @property
+    def shared_squares(self) -> Array | None:
+        """Entry (j, k) is Σ weight · (number j − its mean)² over the rows that have k too."""
+        return None
+
+    @property
+    def correlation(self) -> Array:
+        """Of each two numbers, over the rows that have both, as in pandas."""
+        return labelled.correlation(self.moments, self.shared_squares)
+
+    def describe(self) -> Any:
+        """A pandas frame like that of `DataFrame.describe(include="all")`."""
+        return labelled.description(self.profile)
+
+    def to_frame(self, what: str = "mean", *columns: str | int) -> Any:
+        """Some figures as a pandas frame, with their labels.
+
+        Parameters
+        ----------
+        what : {"mean", "covariance", "correlation", "counts"}
+            The mean comes with the variance. The covariance and the correlation are over the rows
+            that have both numbers.
+        *columns
+            For the counts: one column, or two for a cross-table.
+
+        Examples
+        --------
+        >>> import sketchlearn as sl
+        >>> sl.sketch({"a": [1, 2, 3, None], "b": [2, 4, 6, 0]}).to_frame("correlation").round(6)
+             a    b
+        a  1.0  1.0
+        b  1.0  1.0
+        """
+        pd, names = need("pandas", "pandas", "to_frame"), self.columns
+        if what == "counts" and len(columns) == 1:
+            return pd.Series(self.counts(*columns)).rename_axis(columns[0]).to_frame("count")
+        if what == "counts" and len(columns) == 2:
+            table = pd.DataFrame.from_dict(self.counts(*columns), orient="index")
+            return table.rename_axis(index=columns[0], columns=columns[1])
+        if what == "mean" and not columns:
+            return pd.DataFrame({"mean": self.mean, "variance": self.variance}, names)
+        if what in ("covariance", "correlation") and not columns:
+            figures = (
+                labelled.covariance(self.moments) if what == "covariance" else self.correlation
+            )
+            return pd.DataFrame(figures, names, names)
+        raise InputError(
+            'to_frame takes "mean", "covariance", "correlation", or "counts" and one or two columns'
+        )
 
     @property
     def typical_spread(self) -> Array:

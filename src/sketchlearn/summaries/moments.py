@@ -201,11 +201,11 @@ class Moments:
             sums = self.present * offsets
             along = sums if self.directions is None else sums @ self.directions
             return [squares, self.scatter + np.outer(sums / self.weight, along)]
-        tilt, overlap = self._pattern_or_complete()
+        tilt, overlap = self.pattern_or_complete()
         scatter = _moved(self.scatter, tilt, overlap, offsets)
         return [squares, scatter, tilt + offsets[:, None] * overlap, overlap]
 
-    def _pattern_or_complete(self) -> Array:
+    def pattern_or_complete(self) -> Array:
         if self.pattern is not None:
             return self.pattern
         return np.array([np.zeros_like(self.scatter), np.full_like(self.scatter, self.weight)])

@@ -74,7 +74,7 @@ class Decoding:
             subset = Subset((own,), schema)
             make = NetworkSource if model == "network" else choose_source
             sources[name] = make(
-                subset, _purpose(subset, share, conditional or len(groups) > 1), rng
+                subset, purpose_for(subset, share, conditional or len(groups) > 1), rng
             )
         conformer = None if model == "network" else Conformer.of(sketch, schema)
         return cls(
@@ -95,7 +95,7 @@ def _shown_groups(sketch: Sketch) -> dict[str, Sketch]:
     return {name: sketch.group(name) for name in large}
 
 
-def _purpose(subset: Subset, share: float, conditional: bool) -> Purpose:
+def purpose_for(subset: Subset, share: float, conditional: bool = False) -> Purpose:
     """`share` is the group's, of all the rows. It gets as much of the decoder's effort."""
     (sketch,) = subset.sketches
     gaussians = np.clip(4 * COMPONENTS * share, FEWEST_GAUSSIANS, COMPONENTS)

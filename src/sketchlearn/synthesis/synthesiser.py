@@ -1,7 +1,7 @@
 """Synthetic rows from a sketch. The command and `sketchlearn.sample` both draw them here."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,17 +11,18 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
 from sketchlearn.base.errors import InputError, InputWarning, listing, need
 from sketchlearn.base.threads import serial_blas
-from sketchlearn.decoding.conditions import Clause, Condition, Conditions, Where, as_number, clauses
+from sketchlearn.decoding.conditions import Conditions, Where, as_number
 from sketchlearn.decoding.corrections import apportioned
+from sketchlearn.decoding.groups import coded_groups, group_column, read_where
 from sketchlearn.decoding.source import RowSource
 from sketchlearn.models.verdict.verdict import Verdict, warn_if_poor
 from sketchlearn.sketching.lone import lone_level_weight, lone_weight
 from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
-from sketchlearn.sketching.sketch import MISSING_GROUP, Sketch
+from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.synthesis.conforming import Conformer
 from sketchlearn.synthesis.sources import Decoding, Model
-from sketchlearn.tables.batch import Batch, Coded, join
-from sketchlearn.tables.schema import Column, Schema, form_of_levels
+from sketchlearn.tables.batch import Batch, join
+from sketchlearn.tables.schema import Column, Schema
 from sketchlearn.tables.stored_types import can_hold
 
 BATCH_CELLS, BATCH_ROWS = 1 << 23, 1 << 17  # large, since each batch is dealt exact margins
@@ -50,31 +51,29 @@ class Synthesiser:
         model: Model = "density",
     ) -> "Synthesiser":
         sketch.check_has_rows()
-        given = clauses(where, [*sketch.profile.columns, sketch.by or ""])
-        on_groups = [
-            own for own in given if sketch.by and own[0].casefold() == sketch.by.casefold()
-        ]
-        conditions = Conditions.of(sketch, [own for own in given if own not in on_groups])
+        conditions, groups = read_where(sketch, where)
+        if conditions:
+            sketch.profile.pairs_of(*conditions.names)
         if conditions and model == "network":
             raise InputError("a network cannot draw rows on a condition")
         _check_common(sketch, conditions)
-        schema, groups = _drawn_schema(sketch, model), _groups_that_meet(sketch, on_groups)
+        schema = drawn_schema(sketch, model)
         with serial_blas():
             decoding = Decoding.of(sketch, schema, model, bool(conditions))
             sources = {
                 name: own.given(conditions, rng) if conditions else own
                 for name, own in decoding.sources.items()
-                if not on_groups or name in groups
+                if groups is None or name in groups
             }
         weights = np.array([own.subset.weight * own.share for own in sources.values()])
-        if given and weights.sum() <= lone_weight(sketch.count):
+        if where and weights.sum() <= lone_weight(sketch.count):
             raise InputError("too few rows meet all these conditions to draw others like them")
         hidden = decoding.conformer.censor.hidden if decoding.conformer else {}
         if mostly := [name for name, share in hidden.items() if share > 0.5]:
             message = f"most levels of {listing(mostly)} belong to a row or two, and are not shown"
             warnings.warn(message, InputWarning, stacklevel=3)
         has_column = "" not in sources and sketch.by not in schema.names
-        column = _group_column(sketch) if has_column else None
+        column = group_column(sketch) if has_column else None
         shares = weights / weights.sum()
         return cls(
             schema, column, sources, shares, conditions, decoding.conformer, decoding.verdict
@@ -114,7 +113,7 @@ class Synthesiser:
             batch, sound = self.conformer(batch, self.conditions.fixed, rng)
         sound &= self.conditions.holds(batch, self.schema)
         if self.group_column:
-            groups = _coded_groups(list(self.sources))[np.repeat(np.arange(len(counts)), counts)]
+            groups = coded_groups(list(self.sources))[np.repeat(np.arange(len(counts)), counts)]
             batch = replace(batch, categories=(*batch.categories, groups))
         return batch, sound
 
@@ -138,26 +137,7 @@ def _check_common(sketch: Sketch, conditions: Conditions) -> None:
             )
 
 
-def _coded_groups(names: Sequence[str]) -> Coded:
-    return Coded.of(None if name == MISSING_GROUP else name for name in names)
-
-
-def _groups_that_meet(sketch: Sketch, given: Sequence[Clause]) -> set[str]:
-    names = sketch.groups
-    for _, comparison, value in given:
-        if comparison == "=":
-            value = value.strip().strip("\"'") if isinstance(value, str) else value
-            chosen = sketch.group_name(None if value == "" else value)
-            names = [name for name in names if name == chosen]
-        elif names:
-            levels = dict.fromkeys(sketch.groups, 1.0)
-            column = CategoryProfile(_group_column(sketch), sketch.count, 0.0, levels)
-            met = Condition.of(column, comparison, value).holds(_coded_groups(names))
-            names = [name for name, holds in zip(names, met, strict=True) if holds]
-    return set(names)
-
-
-def _drawn_schema(sketch: Sketch, model: str) -> Schema:
+def drawn_schema(sketch: Sketch, model: str = "density") -> Schema:
     schema = sketch.plan.schema
     if model == "network":
         return Schema(tuple(replace(schema[n], stored=None) for n in sketch.encoder.columns))
@@ -179,11 +159,6 @@ def _as_counted(profile: ColumnProfile) -> Column:
         return replace(column, stored=None)
     needs_gaps = profile.missing and (column.stored or "").startswith(("int", "uint", "bool"))
     return replace(column, stored=f"{column.stored}?".replace("??", "?")) if needs_gaps else column
-
-
-def _group_column(sketch: Sketch) -> Column:
-    assert sketch.by is not None
-    return Column(sketch.by, "category", form_of_levels(set(sketch.groups) - {MISSING_GROUP}))
 
 
 def sample(

@@ -48,6 +48,11 @@ def zone_offsets(seconds: Array, column: Column) -> Array | float:
     return np.from_dlpack(local.view(pa.int64())) - whole
 
 
+def from_local(local: Array, column: Column) -> Array:
+    """The moments at which the clocks of the column's time zone show these times."""
+    return local - zone_offsets(local - zone_offsets(local, column), column)
+
+
 def date_part(seconds: Array, part: str, column: Column) -> Array:
     """One of `PARTS`, or the "time" in seconds since midnight, by the column's own clocks."""
     local = seconds + zone_offsets(seconds, column)

@@ -7,7 +7,7 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.trees.variables import PART_BINS, QUARTER
-from sketchlearn.tables.dates import DAY, date_part, zone_offsets
+from sketchlearn.tables.dates import DAY, date_part, from_local, zone_offsets
 
 
 def with_parts(
@@ -33,5 +33,5 @@ def with_parts(
     moved = in_week + 7 * DAY * np.rint((local - in_week) / (7 * DAY))
     first, last = (end + zone_offsets(np.array([end]), own) for end in (column.low, column.high))
     moved += 7 * DAY * ((moved < first).astype(int) - (moved > last))
-    moved -= zone_offsets(moved - zone_offsets(moved, own), own)
+    moved = from_local(moved, own)
     return np.where((moved >= column.low) & (moved <= column.high), moved, seconds)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import scipy  # its slow parts load only when used
 
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError
@@ -12,11 +13,25 @@ from sketchlearn.base.threads import serial_blas
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, numbers
-from sketchlearn.models.prediction.known_target import moments_with_target
+from sketchlearn.models.prediction.design import (
+    MOST_LEVELS,
+    LinearDesign,
+    complete_moments,
+    counted_levels,
+)
+from sketchlearn.models.prediction.known_target import Separation, moments_with_target
 from sketchlearn.models.prediction.labelled_rows import by_target, target_source
-from sketchlearn.models.prediction.linear import LINEAR_BASELINE, expected_r2, fit_linear
+from sketchlearn.models.prediction.linear import (
+    LINEAR_BASELINE,
+    LinearModel,
+    expected_r2,
+    fit_linear,
+    loss_between,
+)
 from sketchlearn.models.prediction.shrinkage import Design, least_squares, with_effects
 from sketchlearn.models.prediction.terms import (
+    FEWEST_ROWS,
+    Term,
     Terms,
     additive_inputs,
     blank_terms,
@@ -30,8 +45,8 @@ from sketchlearn.models.verdict.fits import PredictorFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_PAIRS, remarks_on
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality, Verdict
-from sketchlearn.points.raking import raked
 from sketchlearn.sketching.sketch import Sketch
+from sketchlearn.summaries.protocol import total
 from sketchlearn.tables.batch import Batch, join
 
 
@@ -82,19 +97,25 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
         design = Design.of_terms(terms, cells_of(inputs, rows))
         mean = np.average(values, weights=weights)
         spread = np.sqrt(np.average((values - mean) ** 2, weights=weights)) or 1.0
-        gram, cross = _normal_equations(subset, target, inputs, terms, mean, spread)
+        gram, cross = _normal_equations(whole, target, inputs, terms, spread, rng)
         effects, r2 = least_squares(design, gram, cross, count)
     terms = with_effects(terms, spread * effects[:, None])
     slopes = np.zeros(len(inputs.schema.numbers))
     baseline, r2 = 0.0, r2 * min(spread**2 / (_variance(subset, target) or 1), 1)
-    stake = _r2_lost_to_drift(whole, target, r2)
+    stake = _r2_lost_to_drift(whole, target, r2, rng)
     if len(slopes):
-        columns, moments = whole.schema.numbers, moments_with_target(whole, whole.moments, target)
-        linear = fit_linear(columns, moments, columns.index(target), 0.0)
-        baseline = expected_r2(linear.r2, moments.effective_rows, len(slopes))
-        if complete and baseline > max(r2, 0):  # the moments see what is finer than a bin
-            terms = with_effects(terms, np.zeros((len(effects), 1)))
-            mean, slopes, r2 = linear.intercept, linear.coefficients, baseline
+        baseline = _linear(whole.select(whole.schema.numbers), target, rng)[1]
+    # The moments see what is finer than a bin, and the sums by level see every level.
+    undated = whole.select([name for name in whole.schema.names if name not in whole.schema.dates])
+    sums = set.intersection(*(set(sketch.profile.level_sums) for sketch in whole.sketches))
+    levels = sum(len(counted_levels(whole, name)) for name in whole.schema.categories)
+    if not (sums >= set(whole.schema.categories) and levels <= MOST_LEVELS):
+        undated = whole.select(whole.schema.numbers)
+    if len(undated.schema) > 1 and (complete or not any(s.privacy for s in whole.sketches)):
+        linear, own = _linear(undated, target, rng)
+        if own > max(r2, 0):
+            inputs, terms, mean = _as_terms(whole, linear, inputs, terms)
+            slopes, r2 = linear.coefficients[: len(slopes)], own
     # The fit is to the exact tables, and decoded rows only set its bins. None can disagree with it.
     fit = PredictorFit(
         subset=whole, from_tables=True, crowded_stake=min(stake, 1 - r2), explained=float(r2)
@@ -104,7 +125,37 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
     return AdditiveModel(inputs, verdict, target, float(mean), slopes, terms)
 
 
-def _r2_lost_to_drift(whole: Subset, target: str, r2: float) -> float:
+def _linear(subset: Subset, target: str, rng: np.random.Generator) -> tuple[LinearModel, float]:
+    """With the R² to expect of it."""
+    design = LinearDesign.of(subset, subset.moments)
+    index = subset.schema.numbers.index(target)
+    moments, rival = moments_with_target(design, index, rng)
+    model = fit_linear(design, moments, index, 0.0)
+    doubt = (
+        loss_between(model, fit_linear(design, rival, index, 0.0), moments, index) if rival else 0
+    )
+    r2 = min(model.r2, 2 - model.r2) - 4 * doubt
+    return model, expected_r2(r2, moments.effective_rows, len(model.terms()) - 1)
+
+
+def _as_terms(
+    whole: Subset, linear: LinearModel, inputs: Inputs, terms: Terms
+) -> tuple[Inputs, Terms, float]:
+    """The inputs, the terms and the intercept that stand for a linear model, but for its slopes."""
+    found = {name: replace(own, effects=0 * own.effects) for name, own in terms.items()}
+    levels, intercept, none = dict(inputs.levels), linear.intercept, np.empty(0)
+    for name, effects in linear.effects().items():
+        weights = np.array([*counted_levels(whole, name).values(), 0])
+        kept = weights >= FEWEST_ROWS * whole.weight / whole.rows
+        levels[name] = list(itertools.compress(linear.inputs.levels[name], kept))
+        rest = np.average(effects[~kept], weights=weights[~kept] + 1e-300)
+        shares = np.r_[weights[kept], weights[~kept].sum()] / weights.sum()
+        found[name] = Term(none, none, shares, (np.r_[effects[kept], rest] - effects[-1])[:, None])
+        intercept += effects[-1]
+    return replace(inputs, levels=levels, coded=True), found, intercept
+
+
+def _r2_lost_to_drift(whole: Subset, target: str, r2: float, rng: np.random.Generator) -> float:
     """The R² that crowded columns may cost. `r2` is that of the terms, which cannot see them.
 
     The exact moments show what a crowded number adds to a linear model. The fit gives up either
@@ -115,9 +166,7 @@ def _r2_lost_to_drift(whole: Subset, target: str, r2: float) -> float:
         return float(bool(drifted))
 
     def linear_r2(names: list[str]) -> float:
-        own = whole.select(names)
-        moments = moments_with_target(own, own.moments, target)
-        return fit_linear(tuple(names), moments, names.index(target), 0.0).r2 if names[1:] else 0
+        return _linear(whole.select(names), target, rng)[0].r2 if names[1:] else 0
 
     without = linear_r2([name for name in numbers if name not in drifted])
     return min(linear_r2(list(numbers)), r2) - without
@@ -153,31 +202,45 @@ def _bin_means(sketch: Sketch, name: str) -> Array:
 
 
 def _normal_equations(
-    subset: Subset, target: str, inputs: Inputs, terms: Terms, mean: float, spread: float
+    whole: Subset,
+    target: str,
+    inputs: Inputs,
+    terms: Terms,
+    spread: float,
+    rng: np.random.Generator,
 ) -> tuple[Array, Array]:
-    """The covariance of the terms' bins, and theirs with the target's z-score.
-
-    The tables of two inputs also count the rows that lack the target. Each is raked to the exact
-    margins of the rows that have it, which changes nothing if all do.
-    """
-    products, sums = [], []
-    for sketch in subset.sketches:
+    """The covariance of the terms' bins, and theirs with the target over its `spread`, in the rows
+    that have a target."""
+    mean, weight = whole.select([target]).moments.mean[0], whole.weight
+    products, sums, having, squares = [], [], [], 0.0
+    for sketch in whole.sketches:
         pairs, rebinning = sketch.profile.pairs_of(target), _rebinning(sketch, inputs, terms)
-        with_target = {a: rebinning[a].T @ pairs.table(a, target)[:, :-1] for a in terms}
-        margins = {a: table.sum(axis=1) for a, table in with_target.items()}
-        blocks = {(a, a): np.diag(margins[a]) for a in terms}
-        for a, b in itertools.combinations(terms, 2):
-            table = rebinning[a].T @ pairs.table(a, b) @ rebinning[b]
-            if sketch.profile[target].missing:
-                table = raked(table, margins[a], margins[b])
-            blocks[a, b], blocks[b, a] = table, table.T
-        products.append(np.block([[blocks[a, b] for b in terms] for a in terms]))
+        blocks = [[rebinning[a].T @ pairs.table(a, b) @ rebinning[b] for b in terms] for a in terms]
+        with_target = np.vstack([rebinning[a].T @ pairs.table(a, target)[:, :-1] for a in terms])
         scores = (_bin_means(sketch, target) - mean) / spread
-        sums.append(np.concatenate([with_target[a] @ scores for a in terms]))
-    weight = sum(sketch.profile[target].present for sketch in subset.sketches)
-    gram, cross = np.sum(products, axis=0) / weight, np.sum(sums, axis=0) / weight
-    gram -= np.outer(gram.diagonal(), gram.diagonal())
-    # Tables that were raked apart need not fit together. Their most negative eigenvalue shows by
+        squares += pairs.margin(target)[:-1] @ scores**2
+        products.append(np.block(blocks))
+        sums.append(with_target @ scores)
+        having.append(with_target.sum(axis=1))
+    scatter, cross, present = (np.sum(own, axis=0) for own in (products, sums, having))
+    shares = scatter.diagonal() / weight
+    present = present / sum(sketch.profile[target].present for sketch in whole.sketches)
+    cross -= present * cross.sum() / len(terms)
+    scatter = np.block(
+        [[scatter - weight * np.outer(shares, shares), cross[:, None]], [cross, squares]]
+    )
+    count = total(sketch.count for sketch in whole.sketches)
+
+    def matrix(rows: Batch) -> Any:
+        columns = rows.columns(whole.schema)
+        bins = Design.of_terms(terms, cells_of(inputs, Batch.of_columns(inputs.schema, columns)))
+        scores = np.nan_to_num(columns[target] - mean)[:, None] / spread
+        return scipy.sparse.hstack([bins.matrix, scipy.sparse.csr_array(scores)], format="csr")
+
+    moments, shifts = complete_moments(count, np.r_[shares, 0], scatter), np.r_[present - shares, 0]
+    known, _ = Separation(whole, target, len(shares), moments, shifts, matrix).known(rng)
+    gram, cross = known.covariance[:-1, :-1], known.covariance[-1, :-1]
+    # Tables that were denoised apart need not fit together. Their most negative eigenvalue shows by
     # how much, and no direction is believed to vary less than that.
     units = or_one(np.sqrt(gram.diagonal().clip(0)))
     values, axes = np.linalg.eigh(gram / np.outer(units, units))

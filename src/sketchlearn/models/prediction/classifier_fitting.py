@@ -36,6 +36,7 @@ from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments
 
 MOST_GAUSSIANS = 24  # for one class by default, which bounds the time to decode it
+FEW_CLASSES = 30  # past which each gets fewer, since every row is held against every Gaussian
 # These are ridge penalties on the parts' stacking weights, in log-loss for each squared weight.
 # A mixture fitted to few rows can be confidently wrong, which decoded rows do not show. Its penalty
 # grows with its optimism (how much it overrates its own rows' log-density), up to a limit.
@@ -112,7 +113,8 @@ def _of_groups(
     groups = [subset.group(name) for name in classes]
     sizes = [components or 1] * len(groups)
     if schema.numbers and not components:
-        sizes = [affordable_components(group, MOST_GAUSSIANS) for group in groups]
+        most = int(np.clip(MOST_GAUSSIANS * (FEW_CLASSES / len(groups)) ** 2, 2, MOST_GAUSSIANS))
+        sizes = [affordable_components(group, most) for group in groups]
     drawn, mixtures = Groups(groups, sizes, rng), None
     if schema.numbers:
         numbers = subset.select(schema.numbers)

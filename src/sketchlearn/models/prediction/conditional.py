@@ -12,6 +12,7 @@ from sketchlearn.decoding.density.projected import leading_directions, smoothed
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
+from sketchlearn.models.prediction.design import LinearDesign
 from sketchlearn.models.prediction.linear import LINEAR_BASELINE, expected_r2, fit_linear, solve
 from sketchlearn.models.verdict.fits import ConditionalFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, remarks_on
@@ -73,7 +74,7 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
     density = decode_density(subset, affordable_components(subset, COMPONENTS), rng)
     target = density.columns.index(name)
     columns, main = density.columns, density.shells[0].moments
-    linear = fit_linear(columns, main, target, alpha=0.0)
+    linear = fit_linear(LinearDesign.of(subset, main), main, target, alpha=0.0)
     inputs = np.delete(leading_directions(density), target, axis=0)
     # A wide table keeps the linear prediction as a direction, so that it loses nothing by it.
     wide = len(columns) > NARROW

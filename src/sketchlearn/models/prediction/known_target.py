@@ -1,73 +1,119 @@
 """The moments of just those rows that have a target, from a sketch of all the rows.
 
-Their means, and every column's covariance with the target, are exact. The sketch keeps the inputs'
-covariance only over all the rows, so it is corrected by what is known of those with a target.
+Their means, and every column's covariance with the target, are exact. The sketch has the inputs'
+scatter only over all the rows, so decoded rows say how that is divided between those with a target
+and those without.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # its slow parts load only when used
 
-from sketchlearn.base.arrays import Array
+from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError
+from sketchlearn.decoding.choosing import choose_source
+from sketchlearn.decoding.source import REPLICATES, Purpose
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.prediction.design import LinearDesign, complete_moments
 from sketchlearn.summaries.moments import Moments
+from sketchlearn.tables.batch import Batch
 
-ROUNDS = 3  # of matching each input's variance in turn
-
-
-def moments_with_target(subset: Subset, moments: Moments, target: str) -> Moments:
-    """`moments` are those of the subset's numbers. A missing input stands at its mean."""
-    names = subset.schema.numbers
-    place = names.index(target)
-    if not (missing := moments.missing_share[place]):
-        return moments
-    if not (weight := moments.present[place]):
-        raise InputError(f"{target} is missing in every row")
-    covariance, shift = moments.covariance, np.zeros(len(names))
-    if moments.pattern is not None:
-        shift = moments.pattern[0][:, place] / weight
-    # What lies between the rows with a target and those without is no part of either's spread.
-    covariance = covariance - np.outer(shift, shift) * (1 - missing) / missing
-    if subset.is_paired:
-        variances = {
-            k: _variance(subset, name, target, moments.mean[k])
-            for k, name in enumerate(names)
-            if k != place
-        }
-        covariance = _with_variances(covariance, variances, moments.variance)
-    scatter = covariance * weight
-    scatter[place] = scatter[:, place] = moments.scatter[place]
-    count = replace(
-        moments.count,
-        rows=max(round(moments.rows * (1 - missing)), 1),
-        weight=weight,
-        square_weight=moments.count.square_weight * (1 - missing),
-    )
-    ranges = np.array([moments.low, moments.high])
-    return Moments.complete(
-        count, moments.mean + shift, scatter, ranges=ranges, fractions=moments.fractions
-    )
+ROWS = 60_000  # that are decoded
+RIDGE = 1e-10  # on a correlation matrix, so that one with exact relations can be factored
 
 
-def _variance(subset: Subset, name: str, target: str, mean: float) -> float:
-    """Of one input, among the rows that have a target, from the pair table of the two."""
-    bins = []
-    for sketch in subset.sketches:
-        pairs = sketch.profile.pairs_of(name, target)
-        within = [own.moments() for own in sketch.profile.bin_histograms(name)]
-        bins.append(np.c_[pairs.table(name, target)[:, :-1].sum(axis=1), [*within, (mean, 0)]])
-    weights, means, variances = np.concatenate(bins).T
-    offsets = means - np.average(means, weights=weights)
-    return float(np.average(variances + offsets**2, weights=weights))
+class Known(NamedTuple):
+    moments: Moments
+    # The same with another division of the scatter. Where the two give different models, the sketch
+    # has not settled the matter. It is None if every row has the target.
+    rival: Moments | None = None
 
 
-def _with_variances(covariance: Array, wanted: dict[int, float], overall: Array) -> Array:
-    """Pearson's selection formula: when rows are chosen by one column, its variance changes, and
-    the others keep their regression on it."""
-    for _ in range(ROUNDS):
-        for k, variance in wanted.items():
-            if (own := covariance[k, k]) > 1e-9 * overall[k]:
-                slopes = covariance[k] / own
-                covariance = covariance + (variance - own) * np.outer(slopes, slopes)
-    return covariance
+@dataclass(frozen=True)
+class Separation:
+    """Some columns that are worked out from a subset's rows, with the target at its mean where it
+    is missing."""
+
+    subset: Subset
+    name: str  # of the target
+    place: int  # of the target, among the columns
+    moments: Moments  # over all the rows
+    shifts: Array | None  # of their means in the rows with a target, if those are known
+    matrix: Callable[[Batch], Any]  # the columns of some rows, as a sparse array
+
+    def known(self, rng: np.random.Generator) -> Known:
+        moments, subset = self.moments, self.subset
+        weight = sum(sketch.profile[self.name].present for sketch in subset.sketches)
+        if not weight:
+            raise InputError(f"{self.name} is missing in every row")
+        if (missing := 1 - weight / subset.weight) < 1e-13:
+            return Known(moments)
+        draws, shifts = self._draws(rng) if subset.is_paired else [], self.shifts
+        if shifts is None:
+            shifts = sum((own[2] * missing / len(draws) for own in draws), 0 * moments.mean)
+            shifts[self.place] = 0
+        # What lies between the rows with a target and those without is no part of either's spread.
+        within = moments.scatter - np.outer(shifts, shifts) * weight / missing
+        if draws:
+            first, second = (_share_of(within, *own[:2], self.place) for own in draws)
+            scatters = (first + second) / 2, second
+        else:  # the other rows may have the same spread, or none
+            scatters = within * (1 - missing), within
+            scatters[0][self.place] = scatters[0][:, self.place] = within[self.place]
+        count = replace(
+            moments.count,
+            rows=max(round(moments.rows * (1 - missing)), 1),
+            weight=weight,
+            square_weight=moments.count.square_weight * (1 - missing),
+        )
+        return Known(*(complete_moments(count, moments.mean + shifts, own) for own in scatters))
+
+    def _draws(self, rng: np.random.Generator) -> list[tuple[Array, Array, Array]]:
+        """Twice: the scatter of the rows with a target, the others', and the gap of their means."""
+        purpose, found = Purpose("separation", target=self.name, pool=2 * ROWS), []
+        source = choose_source(self.subset, purpose, rng)
+        for replicate in REPLICATES:
+            rows = source.draw(ROWS // 2, rng, replicate)
+            lacks = np.isnan(rows.columns(self.subset.schema)[self.name])
+            matrix, scatters, means = self.matrix(rows), [], []
+            for weights in (rows.weights_or_empty * ~lacks, rows.weights_or_empty * lacks):
+                means.append(weights @ matrix / (weights.sum() or 1))
+                products = (matrix.T @ (matrix * weights[:, None])).toarray()
+                scatters.append(products - weights.sum() * np.outer(means[-1], means[-1]))
+            found.append((scatters[0], scatters[1], means[0] - means[1]))
+        return found
+
+
+def moments_with_target(design: LinearDesign, target: int, rng: np.random.Generator) -> Known:
+    subset = design.subset
+    if not design.numbers.missing_share[target]:
+        return Known(design.moments)
+    shifts = design.shifts(target) if design.numbers.present[target] else None
+    name = subset.schema.numbers[target]
+    return Separation(subset, name, target, design.moments, shifts, design.matrix).known(rng)
+
+
+def _share_of(within: Array, having: Array, lacking: Array, target: int) -> Array:
+    """The scatter of the decoded rows with a target, once all of them are mapped to the exact one.
+
+    The map is triangular, and takes first the columns that the others have least of. So a column
+    that they lack altogether, as they do the target, stays exact.
+    """
+    decoded = having + lacking
+    shares = lacking.diagonal() / or_one(decoded.diagonal())
+    shares[target] = -1
+    order = np.argsort(shares, kind="stable")
+    unit, square = or_one(np.sqrt(within.diagonal().clip(0)))[order], np.ix_(order, order)
+    exact, found = (_factor(own[square] / np.outer(unit, unit)) for own in (within, decoded))
+    moved = unit[:, None] * scipy.linalg.solve_triangular(found.T, exact.T).T / unit
+    scatter = np.empty_like(within)
+    scatter[square] = moved @ (having[square] + RIDGE * np.diag(unit**2)) @ moved.T
+    return scatter
+
+
+def _factor(matrix: Array) -> Array:
+    lowest = min(np.linalg.eigvalsh(matrix)[0], 0)
+    return np.linalg.cholesky(matrix + (RIDGE - 2 * lowest) * np.eye(len(matrix)))

@@ -18,6 +18,7 @@ from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.batch import Batch, join
 
 MOST_ROWS, MOST_CELLS = 32_000, 4_000_000  # in one decoding, which bounds the time of a fit
+MOST_SCORES = 800_000  # its rows times the classes, which does so where those are many
 DRAWS_A_ROW = 30  # decoded rows for each real one; more would tell nothing new of a small table
 FEWEST_DRAWS = 30  # for any class, so that a rare one can still be fitted
 FEWEST_PRODUCTS = 96  # for a class that is decoded from pair tables of its own
@@ -79,7 +80,7 @@ class Groups:
     def draw(self, replicate: int, rng: np.random.Generator) -> Labelled:
         groups = [source.subset for source in self.sources]
         roots, schema = np.sqrt([group.weight for group in groups]), groups[0].schema
-        total = _draws(groups[0].population or groups[0])
+        total = min(_draws(groups[0].population or groups[0]), MOST_SCORES // len(groups))
         counts = np.maximum(total * roots / roots.sum(), FEWEST_DRAWS).astype(int).tolist()
         batches = [s.draw(n, rng, replicate) for s, n in zip(self.sources, counts, strict=True)]
         labels = np.repeat(np.arange(len(batches)), [len(rows) for rows in batches])

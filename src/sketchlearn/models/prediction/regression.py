@@ -10,9 +10,10 @@ from sketchlearn.decoding.density.denoising import best_moments
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.prediction.additive import AdditiveModel, fit_additive
 from sketchlearn.models.prediction.conditional import ConditionalModel, fit_conditional
+from sketchlearn.models.prediction.design import LinearDesign
 from sketchlearn.models.prediction.known_target import moments_with_target
-from sketchlearn.models.prediction.linear import LinearModel, expected_r2, fit_linear
-from sketchlearn.models.verdict.fits import Fit, MomentsFit, PartialTargetFit, PredictorFit
+from sketchlearn.models.prediction.linear import LinearModel, expected_r2, fit_linear, loss_between
+from sketchlearn.models.verdict.fits import Fit, InexactLinearFit, MomentsFit, PredictorFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_MOMENTS, remarks_on
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality
@@ -25,58 +26,62 @@ HIDDEN_VARIANCE = 0.02  # of the variance of each column, which privacy noise ma
 def fit_regression(
     subset: Subset, target: str, kind: str, alpha: float, rng: np.random.Generator
 ) -> LinearModel | ConditionalModel | AdditiveModel:
-    """`target` is one of the subset's columns."""
+    """`target` is one of the subset's columns. The trees kind is `synthesis.boosting`'s."""
     check_kind(kind, alpha)
     if target not in subset.schema.numbers:
         raise InputError(f"regression predicts a number, and {target} is not one; fit a classifier")
     if kind == "additive":
         return fit_additive(subset, target, rng)
-    subset.numbers_only(f"{kind} regression, unlike the additive kind,")
-    return (
-        _linear(subset, target, alpha, rng)
-        if kind == "linear"
-        else fit_conditional(subset, target, rng)
-    )
+    if kind == "mixture":
+        return fit_conditional(subset.numbers_only("mixture regression"), target, rng)
+    if dates := subset.schema.dates:
+        raise InputError(f"linear regression takes no dates, such as {dates[0]}; other kinds do")
+    return _linear(subset, target, alpha, rng)
 
 
 def _linear(subset: Subset, target: str, alpha: float, rng: np.random.Generator) -> LinearModel:
     """The rows that lack the target play no part, except in how the inputs go together."""
-    columns = subset.schema.numbers
-    index, (everything, replicates) = columns.index(target), best_moments(subset, rng)
-    moments = moments_with_target(subset, everything, target)
-    model = fit_linear(columns, moments, index, alpha)
-    r2 = expected_r2(min(model.r2, 1), moments.effective_rows, len(columns) - 1)
+    numbers = subset.select(subset.schema.numbers)
+    index, (everything, replicates) = numbers.schema.names.index(target), best_moments(numbers, rng)
+    design = LinearDesign.of(subset, everything)
+    moments, rival = moments_with_target(design, index, rng)
+    model = fit_linear(design, moments, index, alpha)
+    r2 = expected_r2(min(model.r2, 1), moments.effective_rows, len(model.terms()) - 1)
+    remarks = remarks_on(r2, UNSEEN_BY_MOMENTS)
     # A model that explains nothing is still good if it is just the one that the rows would give.
     fits: list[Fit] = [MomentsFit(subset=subset, figures={"exact": True, "explained": r2})]
     if replicates:
-        pairs = [replicates, *(best_moments(subset, rng)[1] for _ in range(NOISE_TRIALS - 1))]
-        moved = np.mean([_moved_by_noise(columns, pair, moments, index, alpha) for pair in pairs])
+        pairs = [replicates, *(best_moments(numbers, rng)[1] for _ in range(NOISE_TRIALS - 1))]
+        moved = np.mean([_moved_by_noise(numbers, pair, index, alpha) for pair in pairs])
         fits = [
             MomentsFit(subset=subset, disagreement=float(moved)),
-            PredictorFit(subset=subset, explained=r2),
+            PredictorFit(subset=subset, explained=r2, from_tables=bool(design.levels)),
         ]
-    elif moments is not everything:
-        fits = [PartialTargetFit(subset=subset, explained=r2, target=target, r2=model.r2)]
-    quality = Quality("R²", r2, 0.0, "always guessing the mean", remarks_on(r2, UNSEEN_BY_MOMENTS))
-    inputs = replace(model.inputs, means=np.delete(everything.mean, index))
-    return replace(
-        model, inputs=inputs, verdict=judge(*fits, quality=quality), r2=min(model.r2, 1.0)
-    )
+    elif rival or not design.is_exact:
+        other = fit_linear(design, rival, index, alpha) if rival else model
+        doubt = loss_between(model, other, moments, index)
+        fits = [
+            InexactLinearFit(subset=subset, explained=r2, target=target, r2=model.r2, doubt=doubt)
+        ]
+        remarks.append("The coefficients are close to those of the rows, and not exact.")
+    quality = Quality("R²", r2, 0.0, "always guessing the mean", remarks)
+    return replace(model, verdict=judge(*fits, quality=quality), r2=min(model.r2, 1.0))
 
 
-def _moved_by_noise(
-    columns: tuple[str, ...], pair: Sequence[Moments], moments: Moments, index: int, alpha: float
-) -> float:
+def _moved_by_noise(numbers: Subset, pair: Sequence[Moments], index: int, alpha: float) -> float:
     """The share of the target's variance by which the fits to two noisy replicates differ."""
-    own, other = (fit_linear(columns, one, index, alpha).coefficients for one in pair)
-    gap = np.insert(own - other, index, 0)
+    if len(numbers.schema) < 2:
+        return 0.0
+    own, other = (fit_linear(LinearDesign.of(numbers, one), one, index, alpha) for one in pair)
     # Noise can hide a direction in which the columns vary, so count some variance in each.
-    blurred = pair[0].covariance + HIDDEN_VARIANCE * np.diag(moments.variance)
-    return float(gap @ blurred @ gap / moments.variance[index])
+    blurred = pair[0].scatter + HIDDEN_VARIANCE * np.diag(pair[0].squares)
+    return loss_between(own, other, replace(pair[0], scatter=blurred), index)
 
 
 def check_kind(kind: str, alpha: float) -> None:
-    if kind not in ("linear", "additive", "mixture"):
-        raise InputError(f'the kind must be "linear", "additive" or "mixture", not {kind!r}')
+    if kind not in ("linear", "additive", "mixture", "trees"):
+        raise InputError(
+            f'the kind must be "linear", "additive", "mixture" or "trees", not {kind!r}'
+        )
     if kind != "linear" and alpha:
         raise InputError("alpha is a ridge penalty, and applies only to the linear kind")

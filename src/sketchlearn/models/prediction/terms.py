@@ -97,8 +97,9 @@ def _cells_of_vectors(inputs: Inputs, vectors: Array) -> dict[str, Array]:
     cells = {}
     for name, span in inputs.spans().items():
         own = vectors[:, span]
-        is_category = name in inputs.levels
-        cells[name] = np.c_[own, ~own.any(axis=1)].argmax(axis=1) if is_category else own[:, 0]
+        if name in inputs.levels and not inputs.coded:
+            own = np.c_[own, ~own.any(axis=1)].argmax(axis=1)[:, None]
+        cells[name] = own[:, 0].astype(np.intp if name in inputs.levels else float)
     for name, flags in zip(
         inputs.flagged, vectors.T[inputs.width - len(inputs.flagged) :], strict=True
     ):

@@ -91,11 +91,12 @@ class ConditionalFit(PredictorFit):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PartialTargetFit(PredictorFit):
-    """A linear model of a target that some rows lack, which is close and not exact."""
+class InexactLinearFit(PredictorFit):
+    """A linear model whose covariances are partly estimated, as when some rows lack the target."""
 
     target: str
     r2: float  # on the sketched rows, as the estimated covariance has it
+    doubt: float  # the share of the target's variance by which another estimate moves it
 
 
 @dataclass(frozen=True, kw_only=True)

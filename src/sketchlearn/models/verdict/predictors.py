@@ -3,7 +3,7 @@
 from sketchlearn.models.verdict.fits import (
     ClassifierFit,
     ConditionalFit,
-    PartialTargetFit,
+    InexactLinearFit,
     PredictorFit,
 )
 from sketchlearn.models.verdict.verdict import Check
@@ -18,8 +18,8 @@ UNSEEN_BY_FEATURES = (
     "that was left out."
 )
 UNSEEN_BY_MOMENTS = (
-    "A linear model cannot show a curve, a category, or an effect of several columns together; "
-    "try the additive or the mixture kind."
+    "A linear model cannot show a curve, or an effect of several columns together; try the "
+    "additive or the trees kind."
 )
 
 
@@ -63,7 +63,12 @@ def missing_target(fit: ConditionalFit, limit: float) -> Check:
     return Check("missing_target", share, limit, reason, helps)
 
 
-def impossible_r2(fit: PartialTargetFit, limit: float) -> Check:
+def unseparated(fit: InexactLinearFit, limit: float) -> Check:
+    reason = f"the sketch cannot tell the rows that lack {fit.target} from the others well enough"
+    return Check("unseparated", fit.doubt, limit, reason, "make the sketch with --missing drop")
+
+
+def impossible_r2(fit: InexactLinearFit, limit: float) -> Check:
     """An R² over 1 shows that the inputs' covariance was misjudged."""
     reason = f"the rows that lack {fit.target} differ too much from the others"
     return Check("estimated_r2", fit.r2, limit, reason, "make the sketch with --missing drop")

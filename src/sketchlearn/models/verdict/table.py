@@ -51,7 +51,8 @@ CHECKS: list[tuple[Callable[[Any, float], Check | None], type[fits.Fit], float]]
     (predictors.misplaced, fits.ClassifierFit, 0.05),
     (predictors.unexplained, fits.PredictorFit, 1 - predictors.NOTHING),
     (predictors.behind_linear, fits.ConditionalFit, 0.1),
-    (predictors.impossible_r2, fits.PartialTargetFit, 1.05),
+    (predictors.impossible_r2, fits.InexactLinearFit, 1.05),
+    (predictors.unseparated, fits.InexactLinearFit, 0.02),
 ]
 
 

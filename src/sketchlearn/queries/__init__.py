@@ -1,0 +1,1 @@
+"""Counts, sums, means and medians of some of a sketch's rows, with error bars."""
