@@ -1,10 +1,13 @@
 """Classifiers and regressions from default sketches, against scikit-learn on all the rows."""
 
+import os
 import time
 
 import numpy as np
 import pandas as pd
+from broad_tables import as_they_come
 from common import available, heading, mixed_tables, row, run, spread
+from fidelity import NOT_MODELLED
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -14,8 +17,18 @@ from sklearn.preprocessing import StandardScaler
 
 import sketchlearn as sl
 
-TARGETS = {"adult": "income", "stops": "personSearch", "lending": "Class", "wages": "realrinc"}
-LEFT_OUT = ["idNum", "date"]
+TARGETS = {
+    "adult": "income",
+    "stops": "personSearch",
+    "lending": "Class",
+    "fertility": "morekids",
+    "wages": "realrinc",
+    "departures": "arr_delay",
+    "hotel": "avg_price_per_room",
+    "housing": "inventory",
+    "counties": "murdrate",
+    "birds": "speed",
+}
 
 
 def split(frame):
@@ -37,23 +50,49 @@ def trees(train, test, target, classify):
 
 
 def whole_tables():
-    columns = ("Table", "Measure", "From the sketch", "Boosted trees", "Verdict", "CPU s")
+    columns = ("Table", "Measure", "Trees on the rows", "Trees", "CPU s", "Additive", "CPU s")
     heading("A column of an ordinary sketch, on held-out rows", *columns)
     for name, _, frame in mixed_tables(TARGETS):
-        train, test = split(frame.drop(columns=LEFT_OUT, errors="ignore"))
-        target, classify = TARGETS[name], name != "wages"
-        test, sketch, start = test.dropna(subset=target), sl.sketch(train), time.process_time()
-        model = (sl.Classifier() if classify else sl.Regressor("additive")).fit_sketch(
-            sketch, target
-        )
-        seconds, peer = f"{time.process_time() - start:.1f}", trees(train, test, target, classify)
-        if classify:
-            scores = [
-                roc_auc_score(test[target], p[:, 1]) for p in (model.predict_proba(test), peer)
-            ]
-        else:
-            scores = [r2_score(test[target], p) for p in (model.predict(test), peer)]
-        row(name, "AUC" if classify else "R²", *scores, model.verdict_, seconds)
+        train, test = split(frame.drop(columns=NOT_MODELLED, errors="ignore"))
+        target, classify = TARGETS[name], frame[TARGETS[name]].nunique() == 2
+        test, sketch = test.dropna(subset=target), sl.sketch(train, progress=False)
+
+        def score(found, truth=test[target], classify=classify):
+            return roc_auc_score(truth, found[:, 1]) if classify else r2_score(truth, found)
+
+        figures = [score(trees(train, test, target, classify))]
+        for kind in ("trees", "blend" if classify else "additive"):
+            start = time.process_time()
+            model = (sl.Classifier if classify else sl.Regressor)(kind=kind).fit_sketch(
+                sketch, target
+            )
+            seconds = f"{time.process_time() - start:.1f}"
+            figures += [score((model.predict_proba if classify else model.predict)(test)), seconds]
+        row(name, "AUC" if classify else "R²", *figures)
+
+
+def promises():
+    """A number is predicted from every other column, and scored on the other half of the rows."""
+    gaps = {kind: {} for kind in ("linear", "additive", "trees")}
+    for name, frame in as_they_come(int(os.environ.get("BENCH_TABLES", 60)), 3000, 30_000):
+        frame = frame.sample(frac=1, random_state=0)
+        train, test = frame[::2], frame[1::2]
+        sketch = sl.sketch(train, progress=False)
+        numbers = [
+            n for n in sketch.columns if train[n].dtype.kind in "if" and train[n].nunique() > 10
+        ]
+        for kind in gaps if numbers and 1 < len(sketch.columns) <= 40 else ():
+            known = test.dropna(subset=numbers[-1])
+            model = sl.Regressor(kind).fit_sketch(sketch, numbers[-1])
+            if model.verdict_ == "good":
+                score = r2_score(known[numbers[-1]], model.predict(known))
+                gaps[kind][name] = model.evidence_["quality"]["expected"] - score
+    columns = ("Kind", "Good", "Median", "Within 0.06", "Over by more", "Most", "On")
+    heading("The R² that a good model promises, less its score", *columns)
+    for kind, own in gaps.items():
+        own = pd.Series(own)
+        counts = (own.abs() <= 0.06).sum(), (own > 0.06).sum()
+        row(kind, len(own), own.median(), *counts, own.max(), ", ".join(own.nlargest(3).index))
 
 
 def _awkward_tables():
@@ -153,4 +192,4 @@ def curves():
 
 
 if __name__ == "__main__":
-    run(whole_tables, awkward, private, images, curves)
+    run(whole_tables, promises, awkward, private, images, curves)

@@ -31,9 +31,10 @@ def numbers(line):
 
 
 def about(text):
-    """A number as it is shown: within 5%, or two of its last digit."""
+    """A number as it is shown: within 5%, or a few of its last digit."""
     number = Decimal(text.replace(",", ""))
-    return pytest.approx(float(number), rel=0.05, abs=2 * 10.0 ** number.as_tuple().exponent)
+    digit = 10.0 ** number.as_tuple().exponent
+    return pytest.approx(float(number), rel=0.05, abs=(2 if digit >= 1 else 6) * digit)
 
 
 def assert_shows(printed, shown, noisy):

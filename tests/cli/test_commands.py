@@ -41,7 +41,7 @@ def test_sketch_names_what_it_left_out_and_info_describes_it(cli):
 def test_linear_regression_names_the_categories_that_it_cannot_use(cli):
     cli("sketch t.csv --size 16 -o s")
     cli("fit regression s --target a")
-    assert "left out (not a number): kind" in cli.err and "--kind additive" in cli.err
+    assert "left out (not a number): kind" in cli.err and "--kind trees" in cli.err
     cli("fit regression s --target a --columns b,c")
     assert not cli.err
 

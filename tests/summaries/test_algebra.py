@@ -55,6 +55,7 @@ def test_every_kind_of_summary_is_covered():
         "histograms",
         "levels",
         "pairs",
+        "subtotals",
         "breaks",
         "formula_breaks",
         "value_pairs",

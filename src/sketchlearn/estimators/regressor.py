@@ -132,7 +132,8 @@ class Regressor(RegressorMixin, SketchEstimator):
         check_kind(self.kind, self.alpha)
 
     def _enough_to_go_on(self) -> Kept:
-        if self.kind in ("additive", "trees") or not self._features.schema.is_numeric:
+        has_levels = hasattr(self, "_features") and not self._features.schema.is_numeric
+        if self.kind in ("additive", "trees") or has_levels:
             return "model"
         return "moments" if self.kind == "linear" else "density"
 

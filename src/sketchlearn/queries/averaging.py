@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.queries.counting import Estimate, misfit
+from sketchlearn.queries.counting import ByGroup, misfit
 from sketchlearn.queries.facets import Facet
 from sketchlearn.queries.strata import Strata
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
@@ -26,7 +26,7 @@ class Averages:
     """Of one number. `strata` are those of the question's counts."""
 
     strata: Strata
-    counts: Estimate
+    counts: ByGroup
     column: ContinuousProfile
 
     @cached_property
@@ -99,17 +99,15 @@ class Averages:
         return np.sqrt(chance + (MEAN_MISFIT * misfit(self._own)) ** 2 + noise**2)
 
     @cached_property
-    def _means(self) -> tuple[Estimate, Array]:
+    def _means(self) -> tuple[ByGroup, Array]:
         """With the weight of the cells present."""
         column, size = self.column, self.strata.group_count
         if exact := self._exact_sums():
             sums, present = exact
-            return Estimate(
-                np.where(present > 0, sums / or_one(present), np.nan), 0 * sums
-            ), present
+            return ByGroup(np.where(present > 0, sums / or_one(present), np.nan), 0 * sums), present
         if not self.strata.facets and column.errors:
             figures = np.array([[column.mean], [column.errors.mean], [column.present]])
-            return Estimate(*figures[:2]), figures[2]
+            return ByGroup(*figures[:2]), figures[2]
         groups, values, weights = self._pooled
         present, rows = np.bincount(groups, weights, size), np.bincount(groups, minlength=size)
         offsets = values - column.mean
@@ -123,14 +121,14 @@ class Averages:
         )
         hits = np.bincount(self._own.hits.groups, self._own.hits.weights, size)
         share = np.where(hits > 0, present / or_one(hits), column.present / column.count.weight)
-        return Estimate(column.mean + shifts, errors), share * self.counts.values
+        return ByGroup(column.mean + shifts, errors), share * self.counts.values
 
-    def means(self) -> Estimate:
+    def means(self) -> ByGroup:
         return self._means[0]
 
-    def sums(self) -> Estimate:
+    def sums(self) -> ByGroup:
         if exact := self._exact_sums():
-            return Estimate(exact[0], 0 * exact[0])
+            return ByGroup(exact[0], 0 * exact[0])
         (means, errors), present = self._means
         counts, sketch = self.counts, self.strata.sketch
         gaps = present * (1 - present / or_one(counts.values)).clip(0)
@@ -141,12 +139,12 @@ class Averages:
         )
         means = np.nan_to_num(means)
         variances = (present * errors) ** 2 + (counts.errors**2 + of_gaps) * (means**2 + errors**2)
-        return Estimate(present * means, np.sqrt(np.nan_to_num(variances)))
+        return ByGroup(present * means, np.sqrt(np.nan_to_num(variances)))
 
-    def medians(self) -> Estimate:
+    def medians(self) -> ByGroup:
         column, size = self.column, self.strata.group_count
         if self._exact is not None:
-            return Estimate(np.array([_median(column, own) for own in self._exact]), np.zeros(size))
+            return ByGroup(np.array([_median(column, own) for own in self._exact]), np.zeros(size))
         if not self.strata.facets and column.histogram is not None:
             return _overall_median(column)
         groups, values, weights = self._pooled
@@ -160,7 +158,7 @@ class Averages:
                 found[k, 0] = own.at(np.array([0.5]), False)[0]
         widths = np.abs(found[:, 1:] - found[:, :1]).max(axis=1)
         # An error of zero would claim that the answer is exact.
-        return Estimate(found[:, 0], np.maximum(widths / Z, 1e-3 * column.deviation))
+        return ByGroup(found[:, 0], np.maximum(widths / Z, 1e-3 * column.deviation))
 
 
 def _by_group(groups: Array, values: Array, weights: Array, size: int) -> Iterator[Histogram]:
@@ -177,17 +175,17 @@ def _median(column: ContinuousProfile, histogram: Histogram) -> float:
     return float(own.quantiles(np.array([0.5]))[0])
 
 
-def _overall_median(column: ContinuousProfile) -> Estimate:
+def _overall_median(column: ContinuousProfile) -> ByGroup:
     """It lies in the buckets of the middle rows, and is exact if those hold one value each."""
     histogram, median = column.known_histogram(), column.quantiles(np.array([0.5]))
     if column.errors or not column.present:
-        return Estimate(
+        return ByGroup(
             median, np.array([column.errors.quantiles.get(0.5, np.nan) if column.errors else 0])
         )
     ends = np.cumsum(histogram.counts)
     first, last = np.searchsorted(ends[:-1], ends[-1] / 2 * (1 + np.array([-1e-12, 1e-12])))
     if (histogram.lows == histogram.highs)[[first, last]].all():
-        return Estimate(median, np.zeros(1))
-    return Estimate(
+        return ByGroup(median, np.zeros(1))
+    return ByGroup(
         median, np.maximum(median - histogram.lows[first], histogram.highs[last] - median) / Z
     )

@@ -24,8 +24,8 @@ NOISE_MARGIN = 1.25  # on the noise, for the bias that taking it out leaves behi
 UNSEEN_ROWS = 1.5  # that a group may have in truth, for none in the pool
 
 
-class Estimate(NamedTuple):
-    """For each group."""
+class ByGroup(NamedTuple):
+    """A figure of each group, and its standard error."""
 
     values: Array
     errors: Array
@@ -42,7 +42,7 @@ def misfit(strata: Strata) -> float:
     return MISFITS.get(strata.pool.source, OTHER_MISFIT) + profile.pair_noise
 
 
-def counts(strata: Strata) -> Estimate:
+def counts(strata: Strata) -> ByGroup:
     sketch, values = strata.sketch, strata.summed(strata.counts)
     variances = np.zeros(len(values))
     if strata.is_mixed.any():
@@ -64,7 +64,7 @@ def counts(strata: Strata) -> Estimate:
         variances = np.minimum(variances, (strata.counts @ strata.is_mixed / 1.96) ** 2)
     if sketch.privacy:
         variances += NOISE_MARGIN**2 * _privacy_variances(strata, values)
-    return Estimate(values, np.sqrt(variances))
+    return ByGroup(values, np.sqrt(variances))
 
 
 def _privacy_variances(strata: Strata, values: Array) -> Array:

@@ -20,7 +20,7 @@ FEWEST_ROWS, FOR_EACH_ROW = 3_000, 20  # of the sketch's own
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class QueryPool:
     """Its rows have equal weights."""
 
     sketch: Sketch
@@ -30,7 +30,7 @@ class Pool:
     _bins: dict[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, sketch: Sketch, share: float) -> "Pool":
+    def of(cls, sketch: Sketch, share: float) -> "QueryPool":
         """It is drawn once. `share` is the sketch's, of a larger one's rows and of the effort."""
         if "pool" not in sketch.decoded:
             schema, rng = drawn_schema(sketch), np.random.default_rng(0)

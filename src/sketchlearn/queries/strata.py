@@ -14,7 +14,7 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.queries.facets import MIXED, OUT, Facet
-from sketchlearn.queries.pool import Pool
+from sketchlearn.queries.pool import QueryPool
 from sketchlearn.sketching.sketch import Sketch
 
 
@@ -31,12 +31,12 @@ class Hits(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Strata:
     sketch: Sketch
-    share: float  # see `Pool.of`
+    share: float  # see `QueryPool.of`
     facets: Sequence[Facet]
     names: tuple[str, ...]  # the columns that make the strata
     counts: Array
     labels: Array  # the group of all of each one's rows, or OUT, or MIXED
-    of_rows: Callable[[Pool], Array]
+    of_rows: Callable[[QueryPool], Array]
 
     @classmethod
     def of(cls, sketch: Sketch, share: float, facets: Sequence[Facet]) -> "Strata":
@@ -53,7 +53,7 @@ class Strata:
             down, across = (own.of_bins(pairs.binning[own.column.name]) for own in chosen)
             labels = _joined([down[:, None], across], [steps[own] for own in chosen]).ravel()
 
-            def of_rows(pool: Pool) -> Array:
+            def of_rows(pool: QueryPool) -> Array:
                 return pool.bins(names[0]) * len(across) + pool.bins(names[1])
 
             counts = table.ravel()
@@ -61,7 +61,7 @@ class Strata:
             counts = chosen[0].weights if chosen else np.array([sketch.weight])
             labels = _joined([own.of_pieces for own in chosen], [steps[own] for own in chosen])
 
-            def of_rows(pool: Pool) -> Array:
+            def of_rows(pool: QueryPool) -> Array:
                 if not chosen:
                     return np.zeros(pool.count, np.intp)
                 return chosen[0].piece_of(pool.columns[names[0]])
@@ -79,8 +79,8 @@ class Strata:
         return self.labels == MIXED
 
     @cached_property
-    def pool(self) -> Pool:
-        return Pool.of(self.sketch, self.share)
+    def pool(self) -> QueryPool:
+        return QueryPool.of(self.sketch, self.share)
 
     @cached_property
     def _pooled(self) -> tuple[Array, Array]:

@@ -1,6 +1,13 @@
 """Pictures of a sketch. Each plot draws a `Survey` on an Axes, and two functions write pages.
 
 The module can also be called, as `sketchlearn.report(sketch)`, for a page to show in a notebook.
+
+Examples
+--------
+>>> import sketchlearn as sl
+>>> page = sl.report(sl.sketch({"team": ["a", "b"] * 50}), title="Teams")
+>>> "Teams" in page._repr_html_()
+True
 """
 
 import sys

@@ -76,9 +76,9 @@ def shown_range(column: ContinuousProfile) -> tuple[float, float]:
 
     It is NaN if all the column's cells are lone.
     """
-    histogram, window = column.histogram, _window(column)
-    if histogram is None or column.count_variance:
+    if (histogram := column.histogram) is None or column.count_variance:
         return column.low, column.high
+    window = _window(column)
     if (present := histogram.counts.sum()) < window * (1 - 1e-9):
         return np.nan, np.nan
     low, high = _window_means(column, np.array([window / 2, present - window / 2])).tolist()

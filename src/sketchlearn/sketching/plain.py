@@ -137,14 +137,10 @@ class PlainSketch(Sketch):
         moments = self.moments
         if moments.pattern is None:
             return np.outer(moments.squares, np.ones(len(moments.mean)))
-        (tilt, overlap), shift = (
-            moments.pattern,
-            moments.mean - self.plan.parts["subtotaller"].centre,
-        )
+        tilt, overlap = moments.pattern
+        shift = (moments.mean - self.plan.parts["subtotaller"].centre)[:, None]
         # The rows that lack k have the rest of j's weight, and the opposite of its deviations.
-        lacking = (moments.present[:, None] - overlap) * shift[:, None] ** 2 - 2 * shift[
-            :, None
-        ] * tilt
+        lacking = (moments.present[:, None] - overlap) * shift**2 - 2 * shift * tilt
         return moments.squares[:, None] - (subtotals.gap_squares - lacking)
 
     def bucket_counts(self, name: str) -> tuple[Counts, Array]:

@@ -56,6 +56,11 @@ class Conformer:
                 key.redraw(columns, self.schema, rng)
         for _ in range(ROUNDS if self.keys and formulas else 1):
             self._derive(columns, formulas)
+        # A derived column may have passed a column that no rule ties, which can then give way.
+        tied = {*fixed, *derived, *(names[k] for own in formulas for k in own.inputs)}
+        tied.update(name for key in self.keys for name in (key.name, *key.dependents))
+        late = [own for own in self.orders if own not in free and not tied.issuperset(own)]
+        Orders(self.censor.values, late).impose(columns, tied, rng)
         sound = np.ones(len(batch), bool)
         for broken in self._breaks(columns, formulas):
             if np.count_nonzero(sound & ~broken) >= (1 - MOST_DROPPED) * len(batch):

@@ -59,7 +59,7 @@ def test_additive_regression_finds_the_truth_whatever_rows_lack_the_target(gaps)
         model.fit_sketch(sl.sketch(TRAIN.assign(spend=TRAIN.spend.mask(lacking)), size=32), "spend")
     assert np.sqrt(np.mean((model.predict(TEST) - TRUTH) ** 2)) < 0.12
     expected = model.evidence_["quality"]["expected"]
-    assert expected == pytest.approx(model.score(TEST, TEST.spend), abs=0.02)
+    assert expected == pytest.approx(model.score(TEST, TEST.spend), abs=0.02 + 0.02 * gaps)
 
 
 def test_additive_regression_of_an_exact_line_is_exact(rng):

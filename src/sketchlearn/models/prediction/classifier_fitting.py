@@ -46,7 +46,7 @@ OPTIMISM_PENALTY, MOST_OPTIMISM = 0.03, 10.0
 DISAGREEMENT_PENALTY = 10.0
 # Decoded rows repeat the sampling noise of the real ones, which flatters the additive and mixture
 # parts. Both get this penalty, times the number of columns over the number of rows.
-NONLINEAR_PENALTY = 1.0
+NONLINEAR_PENALTY = 16.0
 # Rows decoded from pair tables lack interactions of three or more columns, and so underrate the
 # mixtures. The odds of their weight are raised by half at this many rows, and doubled in the limit.
 MANY_ROWS = 5_000

@@ -43,6 +43,8 @@ class Separation:
     moments: Moments  # over all the rows
     shifts: Array | None  # of their means in the rows with a target, if those are known
     matrix: Callable[[Batch], Any]  # the columns of some rows, as a sparse array
+    # Of the first columns: the sums of their squared deviations in the rows with a target.
+    squares: Array | None = None
 
     def known(self, rng: np.random.Generator) -> Known:
         moments, subset = self.moments, self.subset
@@ -63,6 +65,9 @@ class Separation:
         else:  # the other rows may have the same spread, or none
             scatters = within * (1 - missing), within
             scatters[0][self.place] = scatters[0][:, self.place] = within[self.place]
+        if self.squares is not None:
+            exact = self.squares - weight * shifts[: len(self.squares)] ** 2
+            scatters = tuple(_with_diagonal(own, within, exact) for own in scatters)  # type: ignore[assignment]
         count = replace(
             moments.count,
             rows=max(round(moments.rows * (1 - missing)), 1),
@@ -93,7 +98,21 @@ def moments_with_target(design: LinearDesign, target: int, rng: np.random.Genera
         return Known(design.moments)
     shifts = design.shifts(target) if design.numbers.present[target] else None
     name = subset.schema.numbers[target]
-    return Separation(subset, name, target, design.moments, shifts, design.matrix).known(rng)
+    squares, (sketch, *others) = None, subset.sketches
+    if shifts is not None and not others and (shared := sketch.shared_squares) is not None:
+        places = subset.indices(sketch)
+        squares = shared[places, places[target]]
+    separation = Separation(subset, name, target, design.moments, shifts, design.matrix, squares)
+    return separation.known(rng)
+
+
+def _with_diagonal(having: Array, within: Array, exact: Array) -> Array:
+    """Rescale the other rows' columns, so that the scatter's diagonal begins with `exact`."""
+    lacking, width = within - having, len(exact)
+    found, wanted = lacking.diagonal()[:width], (within.diagonal()[:width] - exact).clip(0)
+    usable, scales = found > 100 * RIDGE * within.diagonal()[:width], np.ones(len(within))
+    scales[:width] = np.sqrt(np.where(usable, wanted / np.where(usable, found, 1), 1))
+    return within - lacking * np.outer(scales, scales)
 
 
 def _share_of(within: Array, having: Array, lacking: Array, target: int) -> Array:

@@ -1,0 +1,59 @@
+"""Linear regression with categories, against statsmodels on the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from helpers import mixed_table
+
+import sketchlearn as sl
+
+TABLE = mixed_table(4000).drop(columns="joined").dropna()
+INPUTS = ["age", "visits", "plan", "region"]
+
+
+@pytest.mark.parametrize("how", ["plain", "grouped", "weighted"])
+def test_coefficients_and_errors_equal_least_squares(how, rng):
+    weights = rng.integers(1, 4, len(TABLE)) if how == "weighted" else None
+    sketch = sl.sketch(
+        TABLE, by="plan" if how == "grouped" else None, sample_weight=weights, size=8
+    )
+    inputs = [name for name in INPUTS if name != sketch.by]
+    model = sl.Regressor(columns=inputs).fit_sketch(sketch, "spend")
+    formula = "spend ~ " + " + ".join(inputs)
+    peer = smf.wls(formula, TABLE, weights=1.0 if weights is None else weights).fit()
+    names = [name.replace("[T.", "=").rstrip("]") for name in peer.params.index]
+    found = model.to_frame().loc[["(intercept)", *names[1:]]]
+    np.testing.assert_allclose(found["coefficient"], peer.params, rtol=1e-8)
+    np.testing.assert_allclose(model.predict(TABLE), peer.predict(TABLE), rtol=1e-7)
+    if weights is None:
+        np.testing.assert_allclose(found["standard_error"], peer.bse, rtol=1e-8)
+
+
+def test_the_command_names_its_terms_and_saves_the_model(cli):
+    TABLE.to_parquet("t.parquet")
+    terms = cli.json("fit regression t.parquet --target spend --columns age,plan -o m.json")[
+        "terms"
+    ]
+    assert [term["name"] for term in terms] == ["(intercept)", "age", "plan=free", "plan=gold"]
+    cli("predict m.json t.parquet -o p.parquet")
+    wanted = smf.ols("spend ~ age + plan", TABLE).fit().predict(TABLE)
+    np.testing.assert_allclose(pd.read_parquet("p.parquet").iloc[:, 0], wanted, rtol=1e-7)
+
+
+def test_a_new_level_gets_the_mean_effect():
+    model = sl.Regressor(columns=["plan"]).fit_sketch(sl.sketch(TABLE, size=8), "spend")
+    assert model.predict(TABLE[:1].assign(plan="new")) == pytest.approx(TABLE["spend"].mean())
+
+
+@pytest.mark.parametrize("kind", ["linear", "additive", "trees"])
+def test_rows_that_lack_the_target_and_an_input_do_not_shape_the_model(kind, rng):
+    listed, other = rng.gamma(4, 50, (2, 8000))
+    rows = pd.DataFrame({"listed": listed, "other": other})
+    rows["stock"] = 4 * listed - other + rng.normal(0, 40, len(rows))
+    rows.loc[rng.random(len(rows)) < 0.2 + 0.5 * (other > 200), ["listed", "stock"]] = np.nan
+    model, known = sl.Regressor(kind).fit_sketch(sl.sketch(rows), "stock"), rows.dropna()
+    score = model.score(known[["listed", "other"]], known["stock"])
+    assert score > 0.95 and model.evidence_["quality"]["expected"] == pytest.approx(score, abs=0.06)
+    if kind == "linear":
+        assert model.coef_ == pytest.approx([4, -1], abs=0.1)
