@@ -81,7 +81,7 @@ def promises():
         numbers = [
             n for n in sketch.columns if train[n].dtype.kind in "if" and train[n].nunique() > 10
         ]
-        for kind in gaps if numbers and 1 < len(sketch.columns) <= 40 else ():
+        for kind in gaps if numbers and 2 < len(sketch.columns) <= 40 else ():
             known = test.dropna(subset=numbers[-1])
             model = sl.Regressor(kind).fit_sketch(sketch, numbers[-1])
             if model.verdict_ == "good":
