@@ -226,6 +226,19 @@ def _project_exactly(columns: Array, rows: Array, count: int, panel: Array, phas
         store(phases, i * PANEL + LANES, to_single(b - rint(b)))
 
 
+@inlined
+def _longest(tile: Array, count: int, width: int) -> float:
+    """The greatest squared length among the tile's rows."""
+    longest = 0.0
+    for row in range(count):
+        first, length = row // STRIP * STRIP * width + row % STRIP, 0.0
+        for k in range(width):
+            value = np.float64(tile[np.uintp(first + k * STRIP)])
+            length += value * value
+        longest = length if length > longest else longest
+    return longest
+
+
 def far_limit(width: int) -> float:
     """The squared phase past which a row needs float64. Long sums round more."""
     return SAFE_PHASE**2 / max(1, width / 12)
@@ -260,10 +273,15 @@ def _fused(
                         tile[np.uintp(strip * width + k * STRIP + i)] = value
                         farthest = abs(value) if abs(value) > farthest else farthest
                 reach[k] = farthest
+            longest = 0.0
             for index in range(first_panel, hands[hand, 1]):
-                strain = 0.0
+                strain = steepest = 0.0
                 for k in range(width if levels is None else 0):
                     strain += strains[index, k] * reach[k] * reach[k]
+                    steepest = strains[index, k] if strains[index, k] > steepest else steepest
+                if strain > 1:  # in a wide table, no one row is the farthest in every column
+                    longest = longest or _longest(tile, count, width)
+                    strain = steepest * longest
                 if strain > 1:
                     _project_exactly(columns, own, count, exact[index], phases)
                 else:
