@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 @click.option(
     "--missing",
     type=click.Choice(["keep", "drop"]),
-    default="keep",
     help="Whether to keep the rows that lack a number. Default: keep.",
 )
 @click.option(
@@ -81,6 +80,8 @@ def sketch(
     settings = {"random_state": seed, "sample_weight": weights, "n_jobs": threads, **rest}
     if every and on:
         _check_folder(Path(output))
+        if not own and (earlier := sorted(Path(output).glob("*.sketch"))):
+            settings["like"] = str(earlier[-1])  # so that the series keeps one plan
         request = Request.of(data, skip_identifiers=True, **settings)
         _write_periods(request.by_period(on, every), Path(output), as_json)
         return
@@ -104,8 +105,13 @@ def _check_folder(folder: Path) -> None:
 
 
 def _write_periods(sketches: "Mapping[str, PlainSketch]", folder: Path, as_json: bool) -> None:
-    """A period that the folder already has is not replaced, unless by the same rows."""
+    """A folder keeps one plan, and a period that it has is replaced only by the same rows."""
     paths = {name: folder / f"{name}.sketch" for name in sketches}
+    others = sorted(set(folder.glob("*.sketch")) - set(paths.values()))
+    if others and sketches:
+        earlier, plan = options.open_sketch(str(others[-1])), next(iter(sketches.values())).plan
+        if why := earlier.plan.difference(plan):
+            raise InputError(f"{others[-1]} has another plan: {why}; write to another folder")
     for name, path in paths.items():
         if (
             path.exists()

@@ -22,7 +22,7 @@ def sketch(
     categories: Sequence[str] = (),
     by: Any = None,
     sample_weight: Any = None,
-    missing: Literal["keep", "drop"] = "keep",
+    missing: Literal["keep", "drop"] | None = None,
     features: FeatureMap | None = None,
     bounds: "Mapping[Any, Any] | PathLike | None" = None,
     epsilon: float | None = None,
@@ -55,7 +55,8 @@ def sketch(
         stream, such as a DuckDB query; an iterable of arrays or tables; a Dask array or frame; a
         Spark frame; or an array on a GPU.
     like
-        A sketch, or its path, whose plan to reuse, so that the two can be added.
+        A sketch, or its path, whose plan to reuse, so that the two can be added. Its column of
+        weights, `na`, `decimal` and `missing` hold too, unless they are given.
     size
         The number of features. By default it follows the table's width.
     cells
@@ -69,8 +70,8 @@ def sketch(
     by, sample_weight
         Group names and row weights: a column's name or, for a table in memory, one value a row.
     missing
-        "keep" keeps the rows that have missing or infinite cells. "drop" drops, and counts, those
-        that lack a number or their group.
+        "keep", the default, keeps the rows that have missing or infinite cells. "drop" drops, and
+        counts, those that lack a number or their group.
     features
         A map from `sketchlearn.features`, applied to the numbers as they are, with no calibration.
     bounds
@@ -135,7 +136,8 @@ def sketch_periods(data: Any, on: str, every: Every = "day", **options: Any) -> 
     Returns
     -------
     dict
-        The sketches in time order, by their first day. A period without rows has an empty one.
+        The sketches in time order, by their first day. A period without rows has an empty one,
+        except in a very long gap, such as a stray date leaves.
 
     Examples
     --------

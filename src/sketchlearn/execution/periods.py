@@ -1,5 +1,7 @@
 """Split a table by a date column into days, weeks or months."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,6 +16,7 @@ from sketchlearn.tables.schema import Schema
 
 Every = Literal["day", "week", "month"]
 MONDAY = 4  # days from the start of 1970 to its first Monday
+LONG_GAP = 200  # periods; a seasonal business may well be shut for half a year
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,21 @@ class Periods:
     def _unit(self) -> str:
         return "M8[M]" if self.every == "month" else "M8[D]"
 
-    def between(self, first: str, last: str) -> list[str]:
-        """The names of all the periods from one to another, with or without rows."""
-        start, stop = np.array([first, last], self._unit)
-        step = 7 if self.every == "week" else 1
-        if (stop - start).astype(int) // step >= 10 * limits.GROUPS:
+    def series(self, found: Sequence[str]) -> tuple[list[str], list[tuple[str, str]]]:
+        """The periods that hold rows, in order, with the empty ones between them.
+
+        A gap far longer than the series is the work of a stray date, and is not filled. The ends of
+        such gaps come second.
+        """
+        names, gaps, step = list(found[:1]), [], 7 if self.every == "week" else 1
+        for first, last in itertools.pairwise(found):
+            start, stop = np.array([first, last], self._unit)
+            if (stop - start).astype(int) // step > max(LONG_GAP, len(found)):
+                gaps.append((first, last))
+                start = stop - step
+            names += np.arange(start + step, stop + 1, step).astype(str).tolist()
+        if len(names) > 10 * limits.GROUPS:
             raise InputError(
-                f"{self.column} runs from {first} to {last}, which is too many periods"
+                f"{self.column} runs from {names[0]} to {names[-1]}, which is too many periods"
             )
-        return np.arange(start, stop + 1, step).astype(str).tolist()
+        return names, gaps

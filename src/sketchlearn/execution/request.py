@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from sketchlearn.base.display import by_reason, first_notes
 from sketchlearn.base.errors import InputError, InputWarning, counted, listing
@@ -13,7 +13,7 @@ from sketchlearn.execution.plan_options import PlanOptions
 from sketchlearn.execution.private import PrivacyOptions, cautions_for
 from sketchlearn.execution.run_options import RunOptions
 from sketchlearn.execution.scan import Scan
-from sketchlearn.sketching.plain import PlainSketch
+from sketchlearn.sketching.plain import Conventions, PlainSketch
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.formats.partitions import is_dask
@@ -35,7 +35,7 @@ class Request:
     planning: PlanOptions
     privacy: PrivacyOptions
     running: RunOptions
-    missing: Literal["keep", "drop"] = "keep"
+    missing: str | None = None
     on_open: Callable[[Table], None] | None = None  # sees the table before its rows are read
 
     @classmethod
@@ -51,10 +51,24 @@ class Request:
             planning = replace(planning, size=privacy.default_size)
         choice, text = record(Choice, weights=sample_weight), record(ReadOptions)
         running = record(RunOptions)
-        return cls(data, choice, text, planning, privacy, running, **options)
+        return cls(data, choice, text, planning, privacy, running, **options)._like_the_first()
+
+    def _like_the_first(self) -> "Request":
+        """With the conventions of the sketch that `like` names, where no others were given."""
+        if not isinstance(first := self.planning.first, PlainSketch):
+            return self
+        usual, text = first.reading.conventions, self.text.checked()
+        return replace(
+            self,
+            choice=replace(
+                self.choice, usual_weights=None if self.privacy.asked else usual.weights
+            ),
+            text=replace(text, na=text.na or usual.na, decimal=text.decimal or usual.decimal),
+            missing=self.missing or usual.missing,
+        )
 
     def __post_init__(self) -> None:
-        if self.missing not in ("keep", "drop"):
+        if self.missing not in (None, "keep", "drop"):
             raise InputError(f'missing must be "keep" or "drop", not {self.missing!r}')
         planning = self.planning
         if planning.cells and not (
@@ -90,8 +104,13 @@ class Request:
             scan = replace(scan, periods=periods)
             plan, tally = self.planning.tally(scan)
             self._reported(scan.sketch(plan, tally))
-            found = tally.summaries
-            names = periods.between(min(found), max(found)) if found else []
+            names, gaps = periods.series(sorted(tally.summaries))
+            _warn(
+                [
+                    f"{periods.column} has nothing between {a} and {b}; check those dates"
+                    for a, b in gaps[:3]
+                ]
+            )
             return {name: self._named(scan.sketch(plan, tally, name)) for name in names}
 
         return self._scanned(made)
@@ -133,7 +152,24 @@ class Request:
             if self.on_open:
                 self.on_open(table)
             by, drop, most = table.by or self._by, self.missing == "drop", self.privacy.max_rows
-            scan = Scan(table, by, drop, threads, device, running.progress, max_rows=most)
+            if choice.usual_weights and not table.is_weighted:
+                table.remarks.append(
+                    f"there is no column {choice.usual_weights}, so every row has weight 1"
+                )
+            text = self.text.checked()
+            conventions = Conventions(
+                table.weights, tuple(text.na), text.decimal, self.missing or "keep"
+            )
+            scan = Scan(
+                table,
+                by,
+                drop,
+                threads,
+                device,
+                running.progress,
+                max_rows=most,
+                conventions=conventions,
+            )
             try:
                 return work(scan)
             except LateColumns:

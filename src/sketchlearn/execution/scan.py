@@ -1,6 +1,6 @@
 """One pass over a table, wherever it runs, and the pilot that a first sketch's plan comes from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from sketchlearn.execution.remote import summarise_remotely
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.execution.task import Summing, Task, screened
 from sketchlearn.privacy.unit import first_rows_of_each
-from sketchlearn.sketching.plain import MOST_NOTES, PlainSketch, Reading
+from sketchlearn.sketching.plain import MOST_NOTES, Conventions, PlainSketch, Reading
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
 from sketchlearn.sketching.planning.calibration import calibrate, pilot_capacity, suits
@@ -38,6 +38,7 @@ class Scan:
     progress: bool = True
     periods: Periods | None = None  # which make the groups, in place of `by`
     max_rows: int | None = None  # of each person, whose id is then the table's last category
+    conventions: Conventions = field(default_factory=Conventions)  # which the sketch records
 
     def tally(
         self,
@@ -72,7 +73,12 @@ class Scan:
         table = self.table
         notes, absent = tuple(table.notes[:MOST_NOTES]), tuple(table.absent)
         reading = Reading(
-            tally.dropped, dict(table.left_out), tuple(table.identifiers), notes, absent
+            tally.dropped,
+            dict(table.left_out),
+            tuple(table.identifiers),
+            notes,
+            absent,
+            self.conventions,
         )
         if period is None:
             return PlainSketch(plan, self.by, tally.summaries, tally.ledger(), reading)

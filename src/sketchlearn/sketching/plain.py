@@ -35,6 +35,27 @@ MOST_NOTES = 100  # that a running total keeps; the latest win
 
 
 @dataclass(frozen=True)
+class Conventions:
+    """The options that say what the cells mean. A sketch made `like` this one takes them over.
+
+    Those about a file's layout are not among them. Each file may have its own, and one that is
+    forgotten gives an error, where these would give wrong figures.
+    """
+
+    weights: str | None = None  # the column's name
+    na: tuple[str, ...] = ()
+    decimal: str | None = None
+    missing: str = "keep"
+
+    @classmethod
+    def from_fields(cls, fields: Any) -> "Conventions":
+        own = cls(**fields | {"na": _texts(fields.get("na", []))})
+        require(isinstance(own.weights, str | None) and own.missing in ("keep", "drop"))
+        require(own.decimal in (None, ".", ","))
+        return own
+
+
+@dataclass(frozen=True)
 class Reading:
     """What a user should know about how the rows were read."""
 
@@ -43,6 +64,7 @@ class Reading:
     identifiers: tuple[str, ...] = ()  # numbers that were kept although they only name the rows
     notes: tuple[str, ...] = ()
     absent: tuple[str, ...] = ()  # columns of the plan that no input had
+    conventions: Conventions = Conventions()
 
     def __add__(self, other: "Reading") -> "Reading":
         return Reading(
@@ -51,6 +73,7 @@ class Reading:
             tuple(dict.fromkeys(self.identifiers + other.identifiers)),
             tuple(dict.fromkeys(self.notes + other.notes))[-MOST_NOTES:],
             tuple(name for name in self.absent if name in other.absent),
+            other.conventions if self.conventions == Conventions() else self.conventions,
         )
 
     def __sub__(self, other: "Reading") -> "Reading":
@@ -251,9 +274,9 @@ def restore_plain(plan: Plan, header: Any, arrays: Arrays) -> PlainSketch:
     dropped, left_out = header["dropped_rows"], header["left_out"]
     require(type(dropped) is int and dropped >= 0)
     _texts(list(left_out.values()))
-    reading = Reading(
-        dropped, left_out, *(_texts(header[key]) for key in ("identifiers", "notes", "absent"))
-    )
+    identifiers, notes, absent = (_texts(header[k]) for k in ("identifiers", "notes", "absent"))
+    conventions = Conventions.from_fields(header.get("conventions", {}))
+    reading = Reading(dropped, left_out, identifiers, notes, absent, conventions)
     return PlainSketch(
         plan, header["by"], summaries, tuple(zip(marks, times, strict=True)), reading
     )

@@ -18,6 +18,7 @@ from sketchlearn.tables.names import (
     check_width,
     expanded,
     find,
+    matching,
 )
 from sketchlearn.tables.pieces import (
     DATE,
@@ -66,6 +67,8 @@ def select(
         find([name], header.kinds, where)[0] if isinstance(name, str) else None
         for name in (choice.weights, choice.by)
     )
+    if choice.weights is None and (usual := choice.usual_weights):
+        weights = matching([usual], list(header.kinds)).get(usual)
     excluded = find(expanded(choice.exclude, header), header.kinds, where)
     selection = Selection(
         choice.schema or Schema(()),

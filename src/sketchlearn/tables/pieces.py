@@ -71,6 +71,7 @@ class Choice:
     carry: Sequence[str] = ()  # also give these as they are stored, whatever they hold
     categories: Sequence[str] = ()  # read as categories, even if they are numbers or free text
     weights: str | ArrayLike | None = None  # a column, or one value for each row
+    usual_weights: str | None = None  # a column that stands in for `weights`, if the table has it
     by: str | ArrayLike | None = None
     schema: Schema | None = None  # exactly these columns, as these kinds
     allow_absent: bool = False  # a column of `schema` that a piece lacks is all missing
