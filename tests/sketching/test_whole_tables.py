@@ -1,11 +1,12 @@
 """Categories, dates and missing cells, against pandas and scikit-learn."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import mixed_table
+from helpers import mixed_table, stored
 from sklearn import decomposition, linear_model
 from sklearn.impute import SimpleImputer
 
@@ -131,9 +132,8 @@ def test_a_category_that_turns_into_free_text_is_forgotten(whole, monkeypatch):
     monkeypatch.setattr(limits, "LEVELS", 100)
     shard = TABLE.assign(region=[f"secret {n}" for n in range(len(TABLE))])
     (whole + sl.sketch(shard, like=whole)).save("s")
-    assert (
-        sl.load("s").left_out == {"region": "free text"} and b"secret" not in Path("s").read_bytes()
-    )
+    assert sl.load("s").left_out == {"region": "free text"}
+    assert b"secret" not in stored(Path("s").read_bytes())[1]["levels.names"].tobytes()
 
 
 def test_a_table_without_numbers():
@@ -160,3 +160,26 @@ def test_a_file_sorted_by_date_gets_the_bins_of_a_shuffled_one(rng, monkeypatch)
 def test_a_sentinel_does_not_coarsen_the_figures_that_are_shown(rng):
     rates = np.r_[rng.uniform(0.1, 0.2, 900), [-999.0] * 100]
     assert sl.sketch({"rate": rates}, size=64).profile["rate"].text(0.1234).startswith("0.123")
+
+
+@pytest.mark.parametrize("distinct", [9_995, 30_000, 150_000])
+def test_a_flooded_category_comes_back_when_the_flood_is_subtracted(distinct):
+    def day(seed):
+        rng = np.random.default_rng(seed)
+        shops = rng.integers(20 + seed, size=500)
+        return pd.DataFrame({"shop": [f"s{k}" for k in shops], "sold": rng.normal(shops)})
+
+    first = sl.sketch(day(0), size=8)
+    junk = pd.DataFrame({"shop": [f"x{k}" for k in range(distinct)], "sold": 1.0})
+    with warnings.catch_warnings(action="ignore"):
+        bad = sl.sketch(pd.concat([day(1), junk]), like=first)
+    (first + bad + sl.sketch(day(2), like=first)).save("total")
+    assert "shop" in sl.load("total").left_out
+    mended, rows = sl.load("total") - bad, pd.concat([day(0), day(2)])
+    assert mended.counts("shop") == dict(rows["shop"].value_counts())
+    assert "shop" not in mended.left_out
+    assert set(sl.sample(mended, 500, as_frame=True)["shop"]) <= set(rows["shop"])
+    means = sl.query(mended, by="shop", mean="sold").to_frame().query("statistic == 'mean'")
+    assert (
+        np.abs(means["value"] - rows.groupby("shop")["sold"].mean()[means["shop"]].values).max() < 2
+    )

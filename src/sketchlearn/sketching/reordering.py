@@ -69,7 +69,8 @@ def reordered_summaries(summaries: Summaries, old: Plan, new: Plan) -> Summaries
         made["dates"] = made["dates"].select(places(old.schema.dates, new.schema.dates))
     if levels := made.get("levels"):
         order = places(old.schema.categories, new.schema.categories)
-        made["levels"] = Levels(tuple(levels.counts[k] for k in order), levels.missing[order])
+        named = tuple(levels.named[k] for k in order)
+        made["levels"] = Levels(named, levels.missing[order], levels.flooded[order])
     if old.grid and new.grid:
         own, columns = made["histograms"], _continuous_places(old.schema, new.schema)
         counts = np.concatenate([own.counts[old.grid.span(k)] for k in columns])
