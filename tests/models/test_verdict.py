@@ -112,3 +112,12 @@ def test_the_trees_speak_against_centres_that_the_decoded_points_bear_out(rng):
         centres = KMeans(6, n_init=3, random_state=0).fit(points.points).cluster_centers_
         checks = kmeans_model(space, points, centres, rng).verdict.checks
         assert [c.passed for c in checks if c.name == "second_opinion"] == [good]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_centre_for_a_thin_far_tail_raises_no_alarm(seed):
+    rng = np.random.default_rng(seed)
+    rows = np.c_[rng.gamma(3.5, 50, 20_000), rng.normal(size=20_000)]
+    rows[:15, 0] = rng.uniform(900, 1500, 15)
+    model = sl.KMeans(8, random_state=seed).fit(rows)
+    assert model.verdict_ == "good" and cost_ratio(rows, model.cluster_centers_) < 1.02

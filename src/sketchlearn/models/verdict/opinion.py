@@ -21,6 +21,7 @@ from sketchlearn.tables.batch import Batch
 ROWS = 4000  # that are drawn; half to fit to, and half to judge on
 MOST_COMPONENTS = 32  # for so many rows to say anything
 FEWEST_ROWS = 1000  # in the table, for its trees to have any detail
+RARE = 0.005  # a cluster's share
 STARTS, STEPS = 3, 15
 MOST_UNSEEN = 0.02  # of the rows, unlike any that the trees were grown on
 MOST_MISFIT = 0.15  # in the rows' covariance, relative to the exact one
@@ -58,11 +59,17 @@ def of_centres(fit: KMeansFit, limit: float) -> Check | None:
     """The share of the cost on the trees' rows that centres found there would save."""
     if (points := _points(fit)) is None:
         return None
-    first, second = (Cloud(half, np.full(len(half), 1 / len(half))) for half in np.split(points, 2))
+    # So few rows cannot judge the centres of rare clusters, which stand aside with their rows.
     rng, centres = np.random.default_rng(0), fit.centres.points
+    is_common = fit.centres.weights >= RARE * fit.centres.weights.sum()
+    points = points[is_common[Cloud(points, np.ones(len(points))).labels(centres)]]
+    if len(points) < ROWS / 2:
+        return None
+    halves, centres = np.array_split(points, 2), centres[is_common]
+    first, second = (Cloud(half, np.full(len(half), 1 / len(half))) for half in halves)
     starts = [centres, *(first.seeds(len(centres), rng) for _ in range(STARTS))]
     best = min((first.settle(start, STEPS) for start in starts), key=first.cost)
-    # What the trees blur adds to both costs, and a centre for rows that they lack is no fault.
+    # What the trees blur adds to both costs.
     saved = second.cost(centres) - second.cost(best)
     return _check(fit, saved / max(second.cost(centres), fit.cost), limit)
 
