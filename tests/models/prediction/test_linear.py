@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from helpers import mixed_table
 
 import sketchlearn as sl
+from sketchlearn.models.prediction.known_target import LEAST_RATIO, with_least_spread
 
 TABLE = mixed_table(4000).drop(columns="joined").dropna()
 INPUTS = ["age", "visits", "plan", "region"]
@@ -57,3 +58,11 @@ def test_rows_that_lack_the_target_and_an_input_do_not_shape_the_model(kind, rng
     assert score > 0.95 and model.evidence_["quality"]["expected"] == pytest.approx(score, abs=0.06)
     if kind == "linear":
         assert model.coef_ == pytest.approx([4, -1], abs=0.1)
+
+
+def test_a_direction_that_decoded_rows_lack_keeps_some_variance():
+    """The third column copies the first, so their difference varies in no rows at all."""
+    copy = np.array([[1, 0], [0, 1], [1, 0]])
+    overall, estimate = (copy @ np.diag(own) @ copy.T for own in ([4, 9], [3, 1e-9]))
+    wanted = copy @ np.diag([3, 9 * LEAST_RATIO]) @ copy.T
+    np.testing.assert_allclose(with_least_spread(estimate, overall), wanted, atol=1e-9)

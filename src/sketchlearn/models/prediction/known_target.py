@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy  # its slow parts load only when used
 
-from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.arrays import Array, or_one, principal_axes
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.choosing import choose_source
 from sketchlearn.decoding.source import REPLICATES, Purpose
@@ -22,6 +22,7 @@ from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.batch import Batch
 
 ROWS = 60_000  # that are decoded
+LEAST_RATIO = 0.1  # of the variance in the rows with a target to that in all, along any direction
 RIDGE = 1e-10  # on a correlation matrix, so that one with exact relations can be factored
 
 
@@ -104,6 +105,20 @@ def moments_with_target(design: LinearDesign, target: int, rng: np.random.Genera
         squares = shared[places, places[target]]
     separation = Separation(subset, name, target, design.moments, shifts, design.matrix, squares)
     return separation.known(rng)
+
+
+def with_least_spread(covariance: Array, overall: Array) -> Array:
+    """An estimate for the rows with a target, which varies a little wherever all the rows do.
+
+    Decoded rows may lack a rare combination that the real ones have. Its exact covariance with the
+    target, over next to no variance, would then give effects of any size.
+    """
+    variances, axes = principal_axes(overall)
+    live = variances > RIDGE * variances.max(initial=0)
+    axes, spreads = axes[:, live], np.sqrt(variances[live])
+    ratios, turned = np.linalg.eigh((axes / spreads).T @ covariance @ (axes / spreads))
+    back = axes * spreads @ turned
+    return back * ratios.clip(LEAST_RATIO) @ back.T
 
 
 def _with_diagonal(having: Array, within: Array, exact: Array) -> Array:
