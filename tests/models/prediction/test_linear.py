@@ -66,3 +66,16 @@ def test_a_direction_that_decoded_rows_lack_keeps_some_variance():
     overall, estimate = (copy @ np.diag(own) @ copy.T for own in ([4, 9], [3, 1e-9]))
     wanted = copy @ np.diag([3, 9 * LEAST_RATIO]) @ copy.T
     np.testing.assert_allclose(with_least_spread(estimate, overall), wanted, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["linear", "additive"])
+def test_near_copies_and_a_missing_target_give_no_false_promise(kind, rng):
+    rows = pd.DataFrame(rng.lognormal(5, 3, (1000, 1)) * rng.normal(1, 0.01, (1000, 8)).cumprod(1))
+    rows = rows.add_prefix("y")
+    lacks = rng.random(1000) < np.where(rows["y0"] > rows["y0"].quantile(0.7), 0.7, 0.05)
+    rows.loc[lacks, ["y3", "y7"]] = np.nan
+    model, known = sl.Regressor(kind).fit_sketch(sl.sketch(rows), "y7"), rows.dropna()
+    promised = model.evidence_["quality"]["expected"]
+    assert promised <= 1
+    assert model.verdict_ == "poor" or model.score(known, known["y7"]) > promised - 0.06

@@ -68,7 +68,8 @@ class Separation:
             scatters[0][self.place] = scatters[0][:, self.place] = within[self.place]
         if self.squares is not None:
             exact = self.squares - weight * shifts[: len(self.squares)] ** 2
-            scatters = tuple(_with_diagonal(own, within, exact) for own in scatters)  # type: ignore[assignment]
+            first, second = (_with_diagonal(own, within, exact) for own in scatters)
+            scatters = first, second
         count = replace(
             moments.count,
             rows=max(round(moments.rows * (1 - missing)), 1),
@@ -122,12 +123,21 @@ def with_least_spread(covariance: Array, overall: Array) -> Array:
 
 
 def _with_diagonal(having: Array, within: Array, exact: Array) -> Array:
-    """Rescale the other rows' columns, so that the scatter's diagonal begins with `exact`."""
+    """Rescale the other rows' columns, so that the scatter's diagonal begins with `exact`.
+
+    Between near copies that can do harm, so it is not done if it would halve or double the variance
+    in some direction.
+    """
     lacking, width = within - having, len(exact)
     found, wanted = lacking.diagonal()[:width], (within.diagonal()[:width] - exact).clip(0)
     usable, scales = found > 100 * RIDGE * within.diagonal()[:width], np.ones(len(within))
     scales[:width] = np.sqrt(np.where(usable, wanted / np.where(usable, found, 1), 1))
-    return within - lacking * np.outer(scales, scales)
+    units = np.outer(*[or_one(np.sqrt(within.diagonal().clip(0)))] * 2)
+    moved = within - lacking * np.outer(scales, scales)
+    margins = (
+        np.linalg.eigvalsh(own / units)[0] for own in (2 * moved - having, 2 * having - moved)
+    )
+    return moved if min(margins) > -10 * RIDGE else having
 
 
 def _share_of(within: Array, having: Array, lacking: Array, target: int) -> Array:

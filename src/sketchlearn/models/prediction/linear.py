@@ -132,7 +132,7 @@ def fit_linear(design: LinearDesign, moments: Moments, target: int, alpha: float
 def loss_between(model: LinearModel, other: LinearModel, moments: Moments, target: int) -> float:
     """The variance of the difference in their predictions, over that of the target."""
     gap = np.insert(model.coefficients - other.coefficients, target, 0)
-    return float(gap @ moments.covariance @ gap / (moments.variance[target] or 1))
+    return float(abs(gap @ moments.covariance @ gap) / (moments.variance[target] or 1))
 
 
 def expected_r2(r2: float, rows: float, inputs: int) -> float:
