@@ -10,7 +10,6 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16 if "+avx512f" in binding.get_host_cpu_features().flatten() else 8
-REGISTERS = 2 * LANES  # AVX-512 has 32, and AVX2 has 16
 
 _IR = ir.VectorType(ir.FloatType(), LANES)
 _INDEX = ir.IntType(32)

@@ -262,15 +262,9 @@ def regression(target: str, kind: str, alpha: float, **common: Any) -> None:
     """Predict one column from the others."""
     numbers_only = kind in ("linear", "mixture")
     job = Job.of(common, target=target, numbers_only=numbers_only)
-    from sketchlearn.models.prediction.regression import check_kind, fit_regression
-    from sketchlearn.synthesis.boosting import fit_trees
+    from sketchlearn.synthesis.boosting import fit_regression_of_kind
 
-    check_kind(kind, alpha)
-    model: Model
-    if kind == "trees":
-        model = fit_trees(job.subset, job.target, False, job.rng)
-    else:
-        model = fit_regression(job.subset, str(job.target), kind, alpha, job.rng)
+    model = fit_regression_of_kind(job.subset, str(job.target), kind, alpha, job.rng)
     if numbers_only and not common["columns"] and not job.sketch.plan.schema.is_numeric:
         say("note: --columns can name categories, and --kind trees or additive uses every column")
     job.finish(model, predictors.regression(model, job.sketch))

@@ -17,10 +17,10 @@ from sketchlearn.estimators.reading import finite_or_missing
 from sketchlearn.execution.growing import Needs
 from sketchlearn.execution.loading import as_sketch
 from sketchlearn.models.model import Model
-from sketchlearn.models.prediction.regression import check_kind, fit_regression
+from sketchlearn.models.prediction.regression import check_kind
 from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.synthesis.boosting import fit_trees
+from sketchlearn.synthesis.boosting import fit_regression_of_kind
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.schema import Column, Schema
 
@@ -141,6 +141,4 @@ class Regressor(RegressorMixin, SketchEstimator):
         return self.kind not in ("additive", "trees")
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> Model:
-        if self.kind == "trees":
-            return fit_trees(subset, self._target, False, rng)
-        return fit_regression(subset, self._target, self.kind, self.alpha, rng)
+        return fit_regression_of_kind(subset, self._target, self.kind, self.alpha, rng)

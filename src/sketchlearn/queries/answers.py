@@ -13,8 +13,8 @@ from sketchlearn.base.errors import InputError, need
 from sketchlearn.decoding.conditions import Conditions, Where
 from sketchlearn.decoding.groups import is_group_column, read_where
 from sketchlearn.decoding.subset import find_columns
-from sketchlearn.queries.averaging import Averages, Z
-from sketchlearn.queries.counting import counts
+from sketchlearn.queries.averaging import Averages
+from sketchlearn.queries.counting import Z, counts
 from sketchlearn.queries.facets import UNITS, Facet
 from sketchlearn.queries.strata import Strata
 from sketchlearn.sketching.sketch import MISSING_GROUP, Sketch

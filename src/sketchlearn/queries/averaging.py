@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.queries.counting import ByGroup, misfit
+from sketchlearn.queries.counting import ByGroup, Z, misfit
 from sketchlearn.queries.facets import Facet
 from sketchlearn.queries.strata import Strata
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
@@ -18,7 +18,6 @@ MEAN_MISFIT = 0.35
 # Of a column's overall deviation, which a group's is taken to be at least. The pool has none of the
 # far values that only a row or two have, and any group may hold one.
 LEAST_SPREAD = 0.3
-Z = 1.96
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ OTHER_MISFIT = 0.3
 DEPENDENCE = 0.45
 NOISE_MARGIN = 1.25  # on the noise, for the bias that taking it out leaves behind
 UNSEEN_ROWS = 1.5  # that a group may have in truth, for none in the pool
+Z = 1.96  # standard errors in half of a 95% interval
 
 
 class ByGroup(NamedTuple):
@@ -61,7 +62,7 @@ def counts(strata: Strata) -> ByGroup:
         values = values + np.bincount(groups, found, len(values))
         variances = (doubt + UNSEEN_ROWS * each) * each + (misfit(strata) * doubt) ** 2
         variances += strata.unpooled**2 / 4 / len(values)
-        variances = np.minimum(variances, (strata.counts @ strata.is_mixed / 1.96) ** 2)
+        variances = np.minimum(variances, (strata.counts @ strata.is_mixed / Z) ** 2)
     if sketch.privacy:
         variances += NOISE_MARGIN**2 * _privacy_variances(strata, values)
     return ByGroup(values, np.sqrt(variances))

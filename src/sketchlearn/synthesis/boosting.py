@@ -13,10 +13,12 @@ from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
+from sketchlearn.models.model import Model
 from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
 from sketchlearn.models.prediction.boosted import BoostedClassifier, BoostedRegression, Ensemble
 from sketchlearn.models.prediction.class_mixtures import natural_order
 from sketchlearn.models.prediction.classifier_fitting import fit_classifier
+from sketchlearn.models.prediction.regression import check_kind, fit_regression
 from sketchlearn.models.verdict.fits import PredictorFit
 from sketchlearn.models.verdict.predictors import remarks_on
 from sketchlearn.models.verdict.table import judge
@@ -45,6 +47,15 @@ def fit_classifier_of_kind(
     if components:
         raise InputError("trees have no Gaussians to count")
     return fit_trees(subset, target, True, rng)
+
+
+def fit_regression_of_kind(
+    subset: Subset, target: str, kind: str, alpha: float, rng: np.random.Generator
+) -> Model:
+    check_kind(kind, alpha)
+    if kind == "trees":
+        return fit_trees(subset, target, False, rng)
+    return fit_regression(subset, target, kind, alpha, rng)
 
 
 def _has_hidden_levels(subset: Subset, target: str | None) -> bool:

@@ -242,9 +242,9 @@ def _normal_equations(
         return scipy.sparse.hstack([bins.matrix, scipy.sparse.csr_array(scores)], format="csr")
 
     moments, shifts = complete_moments(count, np.r_[shares, 0], scatter), np.r_[present - shares, 0]
-    known, _ = Separation(whole, target, len(shares), moments, shifts, matrix).known(rng)
+    known, rival = Separation(whole, target, len(shares), moments, shifts, matrix).known(rng)
     gram, cross = known.covariance[:-1, :-1], known.covariance[-1, :-1]
-    if known is not moments:
+    if rival:  # some rows lack the target, so the covariance is an estimate
         gram = with_least_spread(gram, moments.covariance[:-1, :-1])
     # Tables that were denoised apart need not fit together. Their most negative eigenvalue shows by
     # how much, and no direction is believed to vary less than that.

@@ -27,7 +27,6 @@ def fit_regression(
     subset: Subset, target: str, kind: str, alpha: float, rng: np.random.Generator
 ) -> LinearModel | ConditionalModel | AdditiveModel:
     """`target` is one of the subset's columns. The trees kind is `synthesis.boosting`'s."""
-    check_kind(kind, alpha)
     if target not in subset.schema.numbers:
         raise InputError(f"regression predicts a number, and {target} is not one; fit a classifier")
     if kind == "additive":
