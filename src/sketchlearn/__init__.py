@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sketchlearn import features, guarantees, metrics, reduction, report, sensing
     from sketchlearn.base.errors import InputError, InputWarning
+    from sketchlearn.conversion.converting import convert
     from sketchlearn.drift.comparison import compare
     from sketchlearn.drift.monitoring import monitor
     from sketchlearn.estimators.classifier import Classifier
@@ -34,6 +35,7 @@ __all__ = [
     "Regressor",
     "Sketch",
     "compare",
+    "convert",
     "features",
     "guarantees",
     "load",
@@ -61,6 +63,7 @@ _HOMES = {
     "Regressor": "estimators.regressor",
     "Sketch": "sketching.sketch",
     "compare": "drift.comparison",
+    "convert": "conversion.converting",
     "monitor": "drift.monitoring",
     "load": "estimators.loading",
     "query": "queries.answers",

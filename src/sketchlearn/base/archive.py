@@ -141,10 +141,15 @@ def shaped(values: Any, *shape: int | None, kinds: str = "f") -> Array:
     return array
 
 
+def texts(values: Any) -> tuple[str, ...]:
+    """A list of strings."""
+    require(isinstance(values, list) and all(isinstance(value, str) for value in values))
+    return tuple(values)
+
+
 def names(values: Any) -> tuple[str, ...]:
-    """A list of distinct strings."""
-    require(isinstance(values, list) and all(isinstance(name, str) for name in values))
-    require(0 < len(set(values)) == len(values))
+    """A list of distinct strings, at least one."""
+    require(0 < len(set(texts(values))) == len(values))
     return tuple(values)
 
 

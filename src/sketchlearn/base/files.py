@@ -31,13 +31,14 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
 
 
 def updating(path: PathLike, source: PathLike) -> AbstractContextManager[object]:
-    """If the output is made from its own old contents, wait until no other process is doing so.
-
-    The lock is a hidden file beside it. The system frees it even if its process is killed.
-    """
+    """If the output is made from its own old contents, wait until no other process is doing so."""
     target = Path(os.path.realpath(path))
-    if target != Path(os.path.realpath(source)) or not target.exists():
-        return nullcontext()
+    is_own = target == Path(os.path.realpath(source)) and target.exists()
+    return exclusively(target) if is_own else nullcontext()
+
+
+def exclusively(target: Path) -> AbstractContextManager[object]:
+    """The lock is a hidden file beside the target. It is freed even if its process is killed."""
     from filelock import FileLock
 
     return FileLock(target.with_name(f".{target.name}.lock"))

@@ -7,6 +7,7 @@ from sketchlearn.base.errors import InputError
 COLUMNS = 20_000
 SIZE = 1 << 18  # features in a sketch
 GROUPS = 1_000
+PERIODS = 10_000
 QUERY_GROUPS = 1_000_000  # combinations of the values that a query groups by
 COMPONENTS = 1_000  # clusters or mixture components
 CELLS = 16_384

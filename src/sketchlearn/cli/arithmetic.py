@@ -1,4 +1,4 @@
-"""`sketchlearn merge` and `sketchlearn subtract`."""
+"""`sketchlearn merge`, `subtract` and `convert`."""
 
 import click
 
@@ -46,3 +46,22 @@ def subtract(whole: str, part: str, output: str, partial: bool, as_json: bool) -
         rest = options.open_sketch(whole).subtract(options.open_sketch(part), partial=partial)
         rest.save(output)
     show_written(rest, output, as_json)
+
+
+@click.command(short_help="Move a sketch to another's plan.")
+@click.argument("path", metavar="SKETCH")
+@click.option("--like", metavar="SKETCH", required=True, help="The sketch whose plan to take.")
+@options.output("Where to write the result. It may be SKETCH, to keep a running total.")
+@options.as_json
+def convert(path: str, like: str, output: str, as_json: bool) -> None:
+    """Move SKETCH to the plan of another, so that the two can be merged.
+
+    Rows, missing cells, levels, means and covariances stay exact. The rest is estimated.
+    """
+    from sketchlearn.conversion.converting import convert
+
+    check_output(output, [like])
+    with updating(output, path):
+        result = convert(options.open_sketch(path), like=options.open_sketch(like))
+        result.save(output)
+    show_written(result, output, as_json)

@@ -45,6 +45,7 @@ def facts(sketch: "Sketch") -> dict[str, Any]:
         "rules": [rule._asdict() for rule in list_rules(sketch)],
         "left_out": dict(sketch.left_out),
         "notes": list(sketch.notes),
+        "converted_rows": sketch.rebuilt.rows,
         "size": sketch.size,
         "by": sketch.by,
         "groups": dict(sketch.group_rows) if sketch.by else {},
@@ -183,6 +184,11 @@ def _rules(sketch: "Sketch") -> list[str]:
 
 def _remarks(sketch: "Sketch") -> list[str]:
     lines = omission_lines(sketch.left_out, sketch.dropped_rows, MOST_NAMES)
+    if sketch.rebuilt.rows:
+        lines.append(
+            f"{counted(sketch.rebuilt.rows, 'row')} came from another plan, so their cross-tables "
+            "and their geometry are estimates."
+        )
     if sketch.privacy:
         lines.append(
             f"Rows: {_barred(f'{sketch.n_rows:,}', _rows_error(sketch))}. Each ± is two standard "

@@ -48,6 +48,7 @@ for _command in (
     bounds.bounds,
     arithmetic.merge,
     arithmetic.subtract,
+    arithmetic.convert,
     info.info,
     query.query,
     fit.fit,

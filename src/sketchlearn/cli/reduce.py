@@ -116,6 +116,7 @@ def _fit(
     from sketchlearn.models.verdict.verdict import Verdict
     from sketchlearn.reduction.projections import RandomMap
     from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
+    from sketchlearn.sketching.reading import Conventions
 
     if table.once and (method == "pca" or count is None):
         raise InputError(
@@ -126,7 +127,7 @@ def _fit(
     share = 0.0 if count is not None else check_positive(distortion, "the distortion", 1)
     inputs = Inputs.of_numbers(names)  # with no means, so that an incomplete row stays empty
     if method == "pca":
-        scan = Scan(table, drop_missing=True, threads=thread_count(None))
+        scan = Scan(table, threads=thread_count(None), conventions=Conventions(missing="drop"))
         sketch = scan.sketch(*scan.calibrating(UNUSED_SIZE, seed, profiled=False))
         wanted = 1 - share if count is None else count
         return replace(fit_pca(Subset.of(sketch), wanted, False, generator(seed)), inputs=inputs)

@@ -131,7 +131,8 @@ def sketch_periods(data: Any, on: str, every: Every = "day", **options: Any) -> 
     every : {"day", "week", "month"}
         A week starts on Monday. A time with a zone counts by its day in UTC.
     **options
-        Those of `sketch`, except for `by` and `epsilon`.
+        Those of `sketch`. With `epsilon`, every period within the bounds of `on` is released, and
+        all of them together cost that budget once.
 
     Returns
     -------
@@ -146,4 +147,4 @@ def sketch_periods(data: Any, on: str, every: Every = "day", **options: Any) -> 
     >>> {name: s.n_rows for name, s in sl.sketch_periods(table, "day", "month").items()}
     {'2026-01': 2, '2026-02': 1}
     """
-    return dict(Request.of(data, **options).by_period(on, every))
+    return Request.of(data, **options).by_period(on, every)

@@ -4,7 +4,7 @@ Files, streams, `partial_fit` and a cluster's tasks all call `summarise`.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import repeat
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 from sketchlearn.base.arrays import compilable
 from sketchlearn.base.threads import ordered_map, stop_if_abandoned
 from sketchlearn.execution.grouping import by_group
+from sketchlearn.execution.periods import SEPARATOR
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.execution.task import Task, screened
 from sketchlearn.sketching.ledger import Ledger, fingerprint, ledger_of
@@ -40,11 +41,11 @@ class Tally:
             fingerprints[source] = (fingerprints.get(source, 0) + mark) % 2**64
         return Tally(summaries, fingerprints, self.rows + other.rows, self.dropped + other.dropped)
 
-    def ledger(self, group: str | None = None) -> Ledger:
-        """Of one group, or of them all."""
+    def ledger(self, groups: Collection[str] | None = None) -> Ledger:
+        """Of some of the groups, or of them all."""
         marks = Counter[str]()
         for (own, source), mark in self.fingerprints.items():
-            if group in (None, own):
+            if groups is None or own in groups:
                 marks[source] += mark
         return ledger_of(Counter(mark % 2**64 for mark in marks.values()))
 
@@ -107,8 +108,9 @@ def _tally(group: str, parts: list[Batch], summarisers: Mapping[str, Any], task:
     marks = Counter[tuple[str, str]]()
     parts = [replace(part, numbers=compilable(part.numbers.T).T) for part in parts]
     for part in parts:
-        # A period's sketch stands alone, so its rows are marked as if they had no group.
-        marks[group, part.source] += fingerprint(part, "" if task.periods else group)
+        # A period's sketch stands alone, so its rows are marked as if there were no periods.
+        own = group.partition(SEPARATOR)[2] if task.periods else group
+        marks[group, part.source] += fingerprint(part, own)
     batch = join(parts)
     made = Summaries({name: maker.summarise(batch) for name, maker in summarisers.items()})
     return Tally({group: made}, marks)

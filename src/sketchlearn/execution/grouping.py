@@ -77,7 +77,7 @@ def _split(batch: Batch, task: Task, seen: set[str]) -> Iterator[tuple[str, Batc
         return
     members = _members(groups, task.groups)
     seen.update(name for name, _ in members)
-    task.plan.check_groups(len(seen), task.periods.column if task.periods else task.by)
+    task.check_groups(seen)
     yield from ((name, batch.take(rows)) for name, rows in members)
 
 

@@ -11,6 +11,7 @@ from sketchlearn.sketching.file import VERSION
 from sketchlearn.sketching.migration import from_version_1
 from sketchlearn.sketching.plain import restore_plain
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.sketch import Sketch
 
 
@@ -33,5 +34,6 @@ def _restore(header: Any, arrays: Arrays) -> Sketch:
     require(isinstance(header["by"], str | None))
     plan = Plan.restore(header, arrays)
     if "privacy" in header:
-        return PrivateSketch(plan, header["by"], Release.restore(plan, header, arrays))
+        release, rebuilt = Release.restore(plan, header, arrays), Rebuilt.from_fields(header)
+        return PrivateSketch(plan, header["by"], release, rebuilt=rebuilt)
     return restore_plain(plan, header, arrays)

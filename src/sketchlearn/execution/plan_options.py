@@ -64,10 +64,7 @@ class PlanOptions:
                 "the plan of --like was drawn from data or other bounds; give only --bounds"
             )
         self._check_size(first.plan)
-        if first.privacy and first.plan.domains:  # its own bins came from its noisy counts
-            grid, binning = even_bins(first.plan.schema, first.plan.domains)
-            return first.plan.with_parts(grid=grid, binning=binning)
-        return first.plan
+        return plan_to_follow(first)
 
     def tally(self, scan: Scan) -> tuple[Plan, Tally]:
         """Settle the plan, and sum the rows by it."""
@@ -82,6 +79,14 @@ class PlanOptions:
     def _check_size(self, plan: Plan) -> None:
         if plan.encoder and self.size not in (None, plan.encoder.features.size):
             raise InputError(f"the plan's size is {plan.encoder.features.size}, not {self.size}")
+
+
+def plan_to_follow(first: Sketch) -> Plan:
+    """The plan for a sketch that is made like this one."""
+    if first.privacy and first.plan.domains:  # its own bins came from its noisy counts
+        grid, binning = even_bins(first.plan.schema, first.plan.domains)
+        return first.plan.with_parts(grid=grid, binning=binning)
+    return first.plan
 
 
 def _with_cells(plan: Plan, cells: int | None) -> Plan:

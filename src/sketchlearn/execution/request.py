@@ -3,17 +3,21 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from sketchlearn.base import limits
 from sketchlearn.base.display import by_reason, first_notes
 from sketchlearn.base.errors import InputError, InputWarning, counted, listing
 from sketchlearn.base.threads import thread_count
-from sketchlearn.execution.periods import Every, Periods
+from sketchlearn.execution.periods import Every, Periods, by_period, key_of
 from sketchlearn.execution.plan_options import PlanOptions
 from sketchlearn.execution.private import PrivacyOptions, cautions_for
 from sketchlearn.execution.run_options import RunOptions
 from sketchlearn.execution.scan import Scan
-from sketchlearn.sketching.plain import Conventions, PlainSketch
+from sketchlearn.privacy.sketch import PrivateSketch
+from sketchlearn.sketching.domains import Range
+from sketchlearn.sketching.plain import PlainSketch
+from sketchlearn.sketching.reading import Conventions
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.formats.partitions import is_dask
@@ -21,6 +25,9 @@ from sketchlearn.tables.names import NOT_CHOSEN, as_names, unasked
 from sketchlearn.tables.pieces import LateColumns
 from sketchlearn.tables.schema import EMPTY, NEW, Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
+
+if TYPE_CHECKING:
+    from sketchlearn.privacy.plan import PrivatePlan
 
 T = TypeVar("T")
 
@@ -80,40 +87,45 @@ class Request:
             )
 
     def sketch(self) -> Sketch:
-        weighted = self.choice.weights is not None
-        on_cluster = self.running.scheduler is not None or is_dask(self.data)
-        private = self.privacy.plan(self.planning.known, self._by, weighted, on_cluster)
+        if private := self._private_plan():
+            return self._scanned(lambda scan: _released(scan, private))
+        return self._scanned(lambda scan: self._reported(scan.sketch(*self.planning.tally(scan))))
 
-        def made(scan: Scan) -> Sketch:
-            if private is None:
-                return self._reported(scan.sketch(*self.planning.tally(scan)))
-            # Nothing about the rows, not even that there are none, stops this or is shown.
-            tally = scan.tally(private, groups=frozenset(private.groups))
-            released = private.release(tally.summaries)
-            _warn([*scan.table.notes, *cautions_for(released)])
-            return released
+    def by_period(self, on: str, every: Every) -> dict[str, Sketch]:
+        if private := self._private_plan():
+            return self._private_periods(private, Periods.of(private.public.schema, on, every))
 
-        return self._scanned(made)
-
-    def by_period(self, on: str, every: Every) -> dict[str, PlainSketch]:
-        if self.choice.by is not None or self.privacy.asked:
-            raise InputError("sketches by period cannot also have groups, or be private")
-
-        def made(scan: Scan) -> dict[str, PlainSketch]:
+        def made(scan: Scan) -> dict[str, Sketch]:
             periods = Periods.of(scan.table.schema, on, every)
             scan = replace(scan, periods=periods)
             plan, tally = self.planning.tally(scan)
             self._reported(scan.sketch(plan, tally))
-            names, gaps = periods.series(sorted(tally.summaries))
-            _warn(
-                [
-                    f"{periods.column} has nothing between {a} and {b}; check those dates"
-                    for a, b in gaps[:3]
-                ]
-            )
-            return {name: self._named(scan.sketch(plan, tally, name)) for name in names}
+            keys = by_period(tally.summaries)
+            names, gaps = periods.series(list(keys))
+            doubt = "{} has nothing between {} and {}; check those dates"
+            _warn([doubt.format(periods.column, *gap) for gap in gaps[:3]])
+            return {n: self._named(scan.sketch(plan, tally, keys.get(n, {}))) for n in names}
 
         return self._scanned(made)
+
+    def _private_plan(self) -> "PrivatePlan | None":
+        weighted = self.choice.weights is not None
+        on_cluster = self.running.scheduler is not None or is_dask(self.data)
+        return self.privacy.plan(self.planning.known, self._by, weighted, on_cluster)
+
+    def _private_periods(self, private: "PrivatePlan", periods: Periods) -> dict[str, Sketch]:
+        """Which periods hold rows is private too, so all those within the bounds are released."""
+        bounds = (private.public.domains or {})[periods.column]
+        assert isinstance(bounds, Range)
+        names = periods.between(bounds.low, bounds.high)
+        what = f"the number of periods within the bounds of {periods.column}, times the groups,"
+        limits.check_count(len(names) * len(private.groups), what, limits.GROUPS)
+        keys = tuple(key_of(name, group) for name in names for group in private.groups)
+        whole = self._scanned(
+            lambda scan: _released(replace(scan, periods=periods), replace(private, groups=keys))
+        )
+        parts = by_period(keys).items()
+        return {name: replace(whole, release=whole.release.part(name, own)) for name, own in parts}
 
     @property
     def _by(self) -> str | None:
@@ -151,7 +163,7 @@ class Request:
             table = Table(self.data, choice, self.text, remote=remote, glance=True)
             if self.on_open:
                 self.on_open(table)
-            by, drop, most = table.by or self._by, self.missing == "drop", self.privacy.max_rows
+            by, most = table.by or self._by, self.privacy.max_rows
             if choice.usual_weights and not table.is_weighted:
                 table.remarks.append(
                     f"there is no column {choice.usual_weights}, so every row has weight 1"
@@ -161,14 +173,7 @@ class Request:
                 table.weights, tuple(text.na), text.decimal, self.missing or "keep"
             )
             scan = Scan(
-                table,
-                by,
-                drop,
-                threads,
-                device,
-                running.progress,
-                max_rows=most,
-                conventions=conventions,
+                table, by, threads, device, running.progress, max_rows=most, conventions=conventions
             )
             try:
                 return work(scan)
@@ -187,6 +192,14 @@ class Request:
         sketch = self._named(sketch)
         _warn([*_left_out(sketch, self.planning.first), *_cautions(sketch)])
         return sketch
+
+
+def _released(scan: Scan, private: "PrivatePlan") -> PrivateSketch:
+    """Nothing about the rows, not even that there are none, stops this or is shown."""
+    tally = scan.tally(private, groups=frozenset(private.groups))
+    released = private.release(tally.summaries)
+    _warn([*scan.table.notes, *cautions_for(released)])
+    return released
 
 
 def _check_choice(choice: Choice, schema: Schema) -> None:

@@ -1,5 +1,6 @@
 """One pass over a table, wherever it runs, and the pilot that a first sketch's plan comes from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,10 +15,11 @@ from sketchlearn.execution.remote import summarise_remotely
 from sketchlearn.execution.reservoir import Reservoir
 from sketchlearn.execution.task import Summing, Task, screened
 from sketchlearn.privacy.unit import first_rows_of_each
-from sketchlearn.sketching.plain import MOST_NOTES, Conventions, PlainSketch, Reading
+from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.planning.anchors import NO_CELLS, CellChoice
 from sketchlearn.sketching.planning.calibration import calibrate, pilot_capacity, suits
+from sketchlearn.sketching.reading import MOST_NOTES, Conventions, Reading
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.parcels import opened, ready
@@ -32,13 +34,16 @@ class Scan:
 
     table: Table
     by: str | None = None
-    drop_missing: bool = False
     threads: int = 1
     device: Device = "cpu"
     progress: bool = True
-    periods: Periods | None = None  # which make the groups, in place of `by`
+    periods: Periods | None = None  # which split each group further
     max_rows: int | None = None  # of each person, whose id is then the table's last category
     conventions: Conventions = field(default_factory=Conventions)  # which the sketch records
+
+    @property
+    def drop_missing(self) -> bool:
+        return self.conventions.missing == "drop"
 
     def tally(
         self,
@@ -68,8 +73,10 @@ class Scan:
                 parcels = ready(first_rows_of_each(opened(parcels), self.max_rows))
             return summarise(task, parcels, self.threads, sample=sample, tell=tell)
 
-    def sketch(self, plan: Plan, tally: Tally, period: str | None = None) -> PlainSketch:
-        """Of all the rows that were tallied, or of one period's."""
+    def sketch(
+        self, plan: Plan, tally: Tally, keys: Mapping[str, str] | None = None
+    ) -> PlainSketch:
+        """Of all the rows that were tallied, or of one period's, given its groups' keys."""
         table = self.table
         notes, absent = tuple(table.notes[:MOST_NOTES]), tuple(table.absent)
         reading = Reading(
@@ -80,10 +87,13 @@ class Scan:
             absent,
             self.conventions,
         )
-        if period is None:
+        if keys is None:
             return PlainSketch(plan, self.by, tally.summaries, tally.ledger(), reading)
-        own = {"": tally.summaries[period]} if period in tally.summaries else {}
-        return PlainSketch(plan, None, own, tally.ledger(period), replace(reading, dropped_rows=0))
+        own, inputs = (
+            {g: tally.summaries[key] for g, key in keys.items()},
+            tally.ledger(keys.values()),
+        )
+        return PlainSketch(plan, self.by, own, inputs, replace(reading, dropped_rows=0))
 
     def calibrating(
         self, size: int | None, seed: Seed, profiled: bool = True, cells: CellChoice = NO_CELLS
@@ -93,7 +103,7 @@ class Scan:
         pilot, everything = self._pilot(rng), Reservoir(pilot_capacity(len(schema)), rng)
 
         def drawn(sample: Batch) -> Plan:
-            periods = len(self.periods(sample).used().levels) if self.periods else 0
+            periods = len(self.periods(sample).levels) if self.periods else 0
             own = replace(cells, periods=max(periods, 1))
             return calibrate(schema, sample, size, rng, profiled, cells=own)
 

@@ -1,12 +1,13 @@
 """What a pass is to sum, and which rows it leaves out."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
-from sketchlearn.execution.periods import Periods
+from sketchlearn.base import limits
+from sketchlearn.execution.periods import Periods, by_period
 from sketchlearn.summaries.fourier import Device
 from sketchlearn.tables.batch import Batch
 
@@ -16,7 +17,7 @@ class Summing(Protocol):
 
     def summarisers(self, device: Device = "cpu") -> Mapping[str, Any]: ...
 
-    def check_groups(self, count: int, by: str | None) -> None: ...
+    def check_groups(self, count: int, by: str | None, periods: float = 1) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,27 @@ class Task:
     drop_missing: bool = False
     groups: frozenset[str] | None = None  # if given, the rows of other groups are ignored
     device: Device = "cpu"
-    periods: Periods | None = None  # in place of `by`; a row without a date is dropped
+    periods: Periods | None = (
+        None  # which split each group further; a row without a date is dropped
+    )
     weighted: bool = False
 
     @property
     def counts_first(self) -> bool:
         """Whether a row's place in its input fails to tell how much has been summed before it."""
         return bool(self.by or self.periods or self.drop_missing or self.weighted)
+
+    def check_groups(self, keys: Collection[str]) -> None:
+        """Refuse rows that are summed under too many keys."""
+        if not self.periods:
+            self.plan.check_groups(len(keys), self.by)
+            return
+        periods = by_period(keys)
+        limits.check_count(
+            len(periods) or 1, f"the periods of {self.periods.column}", limits.PERIODS
+        )
+        groups = len(set().union(*periods.values())) or 1
+        self.plan.check_groups(groups, self.by, len(keys) / groups)
 
 
 def screened(

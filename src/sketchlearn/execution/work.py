@@ -67,5 +67,5 @@ class Work:
         for result in results:
             sample.absorb(result.sample)
         tally = sum((result.tally for result in results), Tally())
-        self.task.plan.check_groups(len(tally.summaries), self.task.by)
+        self.task.check_groups(tally.summaries)
         return Subtotal(tally, sample, [found for result in results for found in result.findings])

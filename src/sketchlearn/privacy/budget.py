@@ -7,11 +7,15 @@ from sketchlearn.base.errors import InputError, counted
 
 @dataclass(frozen=True)
 class Spend:
-    """One release, under a random name."""
+    """One release. Its name is its run's, which is random, then perhaps "/" and a period."""
 
     name: str
     epsilon: float
     delta: float
+
+    @property
+    def run(self) -> str:
+        return self.name.partition("/")[0]
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Privacy:
     max_rows: int = 1
 
     def merge(self, other: "Privacy", disjoint: bool) -> "Privacy":
-        """Budgets add, unless no unit is on both sides."""
+        """Budgets add, unless no unit is on both sides. The parts of one run share its budget."""
         if {spend.name for spend in self.releases} & {spend.name for spend in other.releases}:
             raise InputError(
                 "cannot merge: both sketches hold the same release, which would count twice"
@@ -42,7 +46,15 @@ class Privacy:
         combine = max if disjoint else sum
         epsilon, delta = combine([self.epsilon, other.epsilon]), combine([self.delta, other.delta])
         releases, max_rows = self.releases + other.releases, max(self.max_rows, other.max_rows)
+        runs = {spend.run: spend for spend in releases}.values()
+        by_run = sum(spend.epsilon for spend in runs), sum(spend.delta for spend in runs)
+        epsilon, delta = min((epsilon, delta), by_run)
         return Privacy(epsilon, min(delta, 1.0), releases, self.unit, max_rows)
+
+    def of_part(self, name: str) -> "Privacy":
+        """For one period of a run. All of them together have the same guarantee."""
+        spends = (replace(spend, name=f"{spend.name}/{name}") for spend in self.releases)
+        return replace(self, releases=tuple(spends))
 
     def if_disjoint(self) -> "Privacy":
         """The guarantee if no unit is in more than one release."""
@@ -57,14 +69,16 @@ class Privacy:
         text = (
             f"private at ε = {self.epsilon:.6g}, δ = {self.delta:.6g} for any one {self._subject}"
         )
-        if len(self.releases) > 1:
+        if (runs := len({spend.run for spend in self.releases})) > 1:
             noun = "person" if self.unit else "row"
             shared = (
                 f"no {noun} is in more than one"
                 if self == self.if_disjoint()
                 else f"a {noun} may be in several"
             )
-            text += f", over {len(self.releases)} releases where {shared}"
+            text += f", over {runs} releases where {shared}"
+        elif self.releases[0].run != self.releases[0].name:
+            text += ", together with all the other periods of its run"
         if self.unit:
             return f"{text}. A release uses at most {counted(self.max_rows, 'row')} of each person"
         return f"{text}. The unit is a row, not a person"

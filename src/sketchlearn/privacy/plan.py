@@ -135,8 +135,8 @@ class PrivatePlan:
         pairs = len(self.counter.shapes) - len(self.public.schema)
         return mechanism.queries(self.public, pairs, self.delta)
 
-    def check_groups(self, count: int, by: str | None) -> None:
-        self.released.check_groups(count, by)
+    def check_groups(self, count: int, by: str | None, periods: float = 1) -> None:
+        self.released.check_groups(count, by, periods)
 
     def summarisers(self, device: str = "cpu") -> dict[str, IntegerSummariser | TableCounter]:
         return {"integers": IntegerSummariser(self.public.encoder), "tables": self.counter}
@@ -147,6 +147,12 @@ class PrivatePlan:
         A row is in one group only, so all the groups together have the sensitivity of one.
         """
         made = mechanism.mechanisms(self.queries, self.max_rows, self.epsilon, self.delta)
+        return self.measured(summaries, made)
+
+    def measured(
+        self, summaries: Mapping[str, Summaries], made: Mapping[str, Mechanism]
+    ) -> PrivateSketch:
+        """The sketch that these mechanisms, one for each of the `queries`, make of the sums."""
         sizes, count = lengths(self.public.encoder), len(self.groups)
         sums, counts = (
             [

@@ -124,8 +124,18 @@ class Release:
         """Some groups as one. A run that had none of them stays, as tables of nothing."""
         places = [self.groups.index(name) for name in groups]
         sums, variances = (array[places].sum(axis=0)[None] for array in (self.sums, self.variances))
-        tables = tuple(own.pooled(groups) or _emptied(own) for own in self.tables)
+        tables = tuple(own.pooled(groups) or emptied(own, ("",)) for own in self.tables)
         return Release(self.privacy, ("",), sums, variances, tables)
+
+    def part(self, name: str, groups: Mapping[str, str]) -> "Release":
+        """Of one run's release: a part such as a period, given its groups' names in the whole."""
+        places, (tables,) = [self.groups.index(own) for own in groups.values()], self.tables
+        histograms = {column: own[places] for column, own in tables.histograms.items()}
+        tables = replace(
+            tables, groups=(*groups,), histograms=histograms, pairs=tables.pairs[places]
+        )
+        sums, variances = self.sums[places], self.variances[places]
+        return Release(self.privacy.of_part(name), (*groups,), sums, variances, (tables,))
 
     def reordered(self, order: Array) -> "Release":
         """With the numbers at these places, in this order. The tables go by name."""
@@ -164,13 +174,13 @@ class Release:
         return cls(privacy, groups, sums, variances, tables)
 
 
-def _emptied(tables: NoisyTables) -> NoisyTables:
-    """Zeros, which are known all but exactly."""
+def emptied(tables: NoisyTables, groups: tuple[str, ...]) -> NoisyTables:
+    """Zeros for these groups, which are known all but exactly."""
     return replace(
         tables,
-        groups=("",),
-        histograms={name: 0 * own[:1] for name, own in tables.histograms.items()},
+        groups=groups,
+        histograms={name: 0 * own[: len(groups)] for name, own in tables.histograms.items()},
         variances=dict.fromkeys(tables.variances, 1e-6),
-        pairs=0 * tables.pairs[:1],
+        pairs=0 * tables.pairs[: len(groups)],
         pair_variance=1e-6,
     )

@@ -120,7 +120,8 @@ class PrivateSketch(Sketch):
         return {name: min(share, 1.0) for name, share in shares.items() if share > SUSPECT_MISSING}
 
     def _group(self, name: str) -> "PrivateSketch":
-        return PrivateSketch(self.plan, None, self.release.pooled([name]))
+        rebuilt = self.rebuilt.of_part(1 / len(self.release.groups))
+        return PrivateSketch(self.plan, None, self.release.pooled([name]), rebuilt=rebuilt)
 
     def _reordered(self, plan: Plan) -> "PrivateSketch":
         order = places(self.plan.schema.numbers, plan.schema.numbers)
@@ -131,7 +132,8 @@ class PrivateSketch(Sketch):
     ) -> "PrivateSketch":
         other = self.matching(other, "merge")
         self.plan.check_groups(len({*self.release.groups, *other.release.groups}), self.by)
-        return replace(self, release=self.release.merge(other.release, disjoint))
+        release = self.release.merge(other.release, disjoint)
+        return replace(self, release=release, rebuilt=self.rebuilt + other.rebuilt)
 
     def pooled_with(self, others: Sequence["PrivateSketch"]) -> "PrivateSketch":
         return reduce(PrivateSketch.merge, others, self)

@@ -40,7 +40,8 @@ class Averages:
     def _exact(self) -> list[Histogram] | None:
         """Each group's values, if the strata are certain and tell them apart."""
         strata, name = self._own, self.column.name
-        if name not in strata.names or strata.is_mixed.any() or strata.sketch.privacy:
+        is_estimate = strata.sketch.privacy or strata.rebuilt_share
+        if name not in strata.names or strata.is_mixed.any() or is_estimate:
             return None
         if len(strata.names) == 1:
             histogram = self.column.known_histogram()

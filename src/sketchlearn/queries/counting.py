@@ -12,11 +12,15 @@ import numpy as np
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.queries.facets import OUT
 from sketchlearn.queries.strata import Strata
+from sketchlearn.synthesis.stand_ins import stand_in_count
 
 # The relative error of the pool's count within mixed strata, by its source. The products know less
 # than the trees, and a density still less.
 MISFITS = {"trees": 0.08, "placed": 0.2}
 OTHER_MISFIT = 0.3
+REBUILT_MISFIT = (
+    0.01  # of a count that was made on drawn rows, which had been raked to others like it
+)
 # How far a pair table typically lies from what a private sketch falls back on, relative to the
 # smallest of the four counts that a question cuts it into.
 DEPENDENCE = 0.45
@@ -63,6 +67,10 @@ def counts(strata: Strata) -> ByGroup:
         variances = (doubt + UNSEEN_ROWS * each) * each + (misfit(strata) * doubt) ** 2
         variances += strata.unpooled**2 / 4 / len(values)
         variances = np.minimum(variances, (strata.counts @ strata.is_mixed / Z) ** 2)
+    if share := strata.rebuilt_share:
+        doubt = share * np.minimum(values, sketch.weight - values).clip(0)
+        row = sketch.weight / min(sketch.count.effective_rows, stand_in_count(sketch, strata.share))
+        variances += (doubt + UNSEEN_ROWS * row) * row + (REBUILT_MISFIT * doubt) ** 2
     if sketch.privacy:
         variances += NOISE_MARGIN**2 * _privacy_variances(strata, values)
     return ByGroup(values, np.sqrt(variances))

@@ -95,6 +95,12 @@ class Facet:
             found[~condition.holds(cells)] = OUT
         return found
 
+    @property
+    def is_by_value(self) -> bool:
+        """Whether each piece holds one value."""
+        histogram = getattr(self.column, "histogram", None)
+        return histogram is None or bool((histogram.lows == histogram.highs).all())
+
     @cached_property
     def weights(self) -> Array:
         """Of each piece."""

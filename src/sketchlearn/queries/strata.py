@@ -74,6 +74,12 @@ class Strata:
     def group_count(self) -> int:
         return math.prod(len(own.names) for own in self.facets)
 
+    @property
+    def rebuilt_share(self) -> float:
+        """The share of the counts that are estimates, since a conversion could not carry them."""
+        by_value = (own.is_by_value for own in self.facets if own.column.name in self.names)
+        return 0.0 if len(self.names) < 2 and all(by_value) else self.sketch.rebuilt_share
+
     @cached_property
     def is_mixed(self) -> Array:
         return self.labels == MIXED

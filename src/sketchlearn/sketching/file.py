@@ -15,7 +15,7 @@ VERSION = 3
 
 def write_sketch(sketch: Sketch, path: PathLike, header: dict[str, Any], arrays: Arrays) -> None:
     """Write the plan and the name of the group column, and then only what is given."""
-    header = {**sketch.plan.fields(), "by": sketch.by, **header}
+    header = {**sketch.plan.fields(), "by": sketch.by, **sketch.rebuilt.fields(), **header}
     arrays = {**sketch.plan.arrays(), **arrays}
     # Noise does not compress, and a private file is best left plain for anyone to audit.
     write_archive(path, "sketch", VERSION, header, arrays, packed=sketch.privacy is None)

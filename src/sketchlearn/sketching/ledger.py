@@ -43,6 +43,12 @@ def ledger_of(counts: Mapping[int, int]) -> Ledger:
     return tuple(sorted(counts.items()))
 
 
+def contains(whole: Ledger, part: Ledger) -> bool:
+    """Also if they are the same rows, in other inputs."""
+    held = dict(whole)
+    return all(times <= held.get(mark, 0) for mark, times in part) or _total(whole) == _total(part)
+
+
 def merged(first: Ledger, second: Ledger, allow_repeats: bool) -> Ledger:
     counts = Counter(dict(first))
     shared = any(times > 0 and counts[mark] > 0 for mark, times in second)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sketchlearn.base.archive import Arrays, require, shaped, under
+from sketchlearn.base.archive import Arrays, require, shaped, texts, under
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.files import PathLike
 from sketchlearn.sketching import ledger
@@ -20,6 +20,8 @@ from sketchlearn.sketching.profile import (
     ContinuousProfile,
     Profile,
 )
+from sketchlearn.sketching.reading import Reading
+from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.reordering import reordered_summaries
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.counts import Counts
@@ -30,54 +32,6 @@ from sketchlearn.summaries.protocol import Summaries, impossible, total
 from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import FREE_TEXT, Column
-
-MOST_NOTES = 100  # that a running total keeps; the latest win
-
-
-@dataclass(frozen=True)
-class Conventions:
-    """The options that say what the cells mean. A sketch made `like` this one takes them over.
-
-    Those about a file's layout are not among them. Each file may have its own, and one that is
-    forgotten gives an error, where these would give wrong figures.
-    """
-
-    weights: str | None = None  # the column's name
-    na: tuple[str, ...] = ()
-    decimal: str | None = None
-    missing: str = "keep"
-
-    @classmethod
-    def from_fields(cls, fields: Any) -> "Conventions":
-        own = cls(**fields | {"na": _texts(fields.get("na", []))})
-        require(isinstance(own.weights, str | None) and own.missing in ("keep", "drop"))
-        require(own.decimal in (None, ".", ","))
-        return own
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a user should know about how the rows were read."""
-
-    dropped_rows: int = 0
-    left_out: Mapping[str, str] = field(default_factory=dict)  # the reason for each column
-    identifiers: tuple[str, ...] = ()  # numbers that were kept although they only name the rows
-    notes: tuple[str, ...] = ()
-    absent: tuple[str, ...] = ()  # columns of the plan that no input had
-    conventions: Conventions = Conventions()
-
-    def __add__(self, other: "Reading") -> "Reading":
-        return Reading(
-            self.dropped_rows + other.dropped_rows,
-            {**other.left_out, **self.left_out},
-            tuple(dict.fromkeys(self.identifiers + other.identifiers)),
-            tuple(dict.fromkeys(self.notes + other.notes))[-MOST_NOTES:],
-            tuple(name for name in self.absent if name in other.absent),
-            other.conventions if self.conventions == Conventions() else self.conventions,
-        )
-
-    def __sub__(self, other: "Reading") -> "Reading":
-        return replace(self, dropped_rows=max(self.dropped_rows - other.dropped_rows, 0))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,11 +114,8 @@ class PlainSketch(Sketch):
         moments = self.moments
         if moments.pattern is None:
             return np.outer(moments.squares, np.ones(len(moments.mean)))
-        tilt, overlap = moments.pattern
-        shift = (moments.mean - self.plan.parts["subtotaller"].centre)[:, None]
-        # The rows that lack k have the rest of j's weight, and the opposite of its deviations.
-        lacking = (moments.present[:, None] - overlap) * shift**2 - 2 * shift * tilt
-        return moments.squares[:, None] - (subtotals.gap_squares - lacking)
+        offsets = self.plan.parts["subtotaller"].gap_offsets(moments)
+        return moments.squares[:, None] - (subtotals.gap_squares - offsets)
 
     def bucket_counts(self, name: str) -> tuple[Counts, Array]:
         column, domain = self.profile[name], (self.plan.domains or {})[name]
@@ -204,7 +155,9 @@ class PlainSketch(Sketch):
 
     def _group(self, name: str) -> "PlainSketch":
         inputs, reading = ledger.of_group(self.inputs, name), replace(self.reading, dropped_rows=0)
-        return PlainSketch(self.plan, None, {"": self.summaries[name]}, inputs, reading)
+        own = self.summaries[name]
+        rebuilt = self.rebuilt.of_part(own["rows"].rows / self.n_rows)
+        return PlainSketch(self.plan, None, {"": own}, inputs, reading, rebuilt=rebuilt)
 
     def _reordered(self, plan: Plan) -> "PlainSketch":
         summaries = {g: reordered_summaries(s, self.plan, plan) for g, s in self.summaries.items()}
@@ -218,17 +171,24 @@ class PlainSketch(Sketch):
         self.plan.check_groups(len({*self.summaries, *other.summaries}), self.by)
         return replace(self.pooled_with([other]), inputs=inputs)
 
+    def holds(self, other: "PlainSketch") -> bool:
+        """Whether each of the other sketch's inputs has been added to this one."""
+        return ledger.contains(self.inputs, other.inputs)
+
     def pooled_with(self, others: Sequence["PlainSketch"]) -> "PlainSketch":
         summaries, plan, reading = dict(self.summaries), self.plan, self.reading
         for other in others:
             plan, reading = plan.shared_with(other.plan), reading + other.reading
             for name, more in other.summaries.items():
                 summaries[name] = summaries[name] + more if name in summaries else more
-        return self._following(plan, summaries, (), reading)
+        rebuilt = sum((other.rebuilt for other in others), self.rebuilt)
+        both = replace(self, summaries=summaries, inputs=(), reading=reading, rebuilt=rebuilt)
+        return both.with_only(plan)
 
     def subtract(self, other: Sketch, *, partial: bool = False) -> "PlainSketch":
         other = self.matching(other, "subtract")
         inputs, summaries = ledger.reduced(self.inputs, other.inputs, partial), dict(self.summaries)
+        rebuilt = self.rebuilt.without(other.rebuilt, other.inputs)
         for name, taken in other.summaries.items():
             if name not in summaries:
                 raise impossible("a negative number of rows, overall or in some group or region")
@@ -236,22 +196,17 @@ class PlainSketch(Sketch):
             if rest["rows"].rows:
                 summaries[name] = _narrowed(rest, len(self.columns))
         inputs = inputs if summaries else tuple((mark, 0) for mark, _ in inputs)
-        plan, reading = self.plan.shared_with(other.plan), self.reading - other.reading
-        return self._following(plan, summaries, inputs, reading)
+        reading = self.reading - other.reading
+        left = replace(self, summaries=summaries, inputs=inputs, reading=reading, rebuilt=rebuilt)
+        return left.with_only(self.plan.shared_with(other.plan))
 
-    def _following(
-        self,
-        plan: Plan,
-        summaries: Mapping[str, Summaries],
-        inputs: ledger.Ledger,
-        reading: Reading,
-    ) -> "PlainSketch":
-        """With only those summaries that the plan has."""
+    def with_only(self, plan: Plan) -> "PlainSketch":
+        """With only the summaries of a plan that has some of its own plan's parts."""
         if plan is self.plan:
-            return PlainSketch(plan, self.by, summaries, inputs, reading)
-        names = list(plan.summarisers())
-        kept = {g: Summaries({name: own[name] for name in names}) for g, own in summaries.items()}
-        return PlainSketch(plan, self.by, kept, inputs, reading)
+            return self
+        wanted = list(plan.summarisers())
+        kept = {g: Summaries({n: own[n] for n in wanted}) for g, own in self.summaries.items()}
+        return replace(self, plan=plan, summaries=kept)
 
     def save(self, path: PathLike) -> None:
         groups = sorted(self.summaries)
@@ -263,7 +218,7 @@ class PlainSketch(Sketch):
 
 
 def restore_plain(plan: Plan, header: Any, arrays: Arrays) -> PlainSketch:
-    groups, summarisers = _texts(header["groups"]), plan.summarisers()
+    groups, summarisers = texts(header["groups"]), plan.summarisers()
     require(len(set(groups)) == len(groups) and bool(groups) == bool(header["lengths"]))
     summaries = {
         group: Summaries({n: maker.restore(under(n, own)) for n, maker in summarisers.items()})
@@ -271,20 +226,10 @@ def restore_plain(plan: Plan, header: Any, arrays: Arrays) -> PlainSketch:
     }
     marks = shaped(arrays["fingerprints"], None, kinds="u").tolist()
     times = map(int, shaped(arrays["multiplicities"], len(marks)))
-    dropped, left_out = header["dropped_rows"], header["left_out"]
-    require(type(dropped) is int and dropped >= 0)
-    _texts(list(left_out.values()))
-    identifiers, notes, absent = (_texts(header[k]) for k in ("identifiers", "notes", "absent"))
-    conventions = Conventions.from_fields(header.get("conventions", {}))
-    reading = Reading(dropped, left_out, identifiers, notes, absent, conventions)
+    inputs, reading = tuple(zip(marks, times, strict=True)), Reading.from_fields(header)
     return PlainSketch(
-        plan, header["by"], summaries, tuple(zip(marks, times, strict=True)), reading
+        plan, header["by"], summaries, inputs, reading, rebuilt=Rebuilt.from_fields(header)
     )
-
-
-def _texts(values: Any) -> tuple[str, ...]:
-    require(isinstance(values, list) and all(isinstance(value, str) for value in values))
-    return tuple(values)
 
 
 def _narrowed(rest: Summaries, numbers: int) -> Summaries:

@@ -114,16 +114,16 @@ class Plan:
     def group_bytes(self) -> int:
         return sum(summariser.summary_bytes for summariser in self.summarisers().values())
 
-    def check_groups(self, count: int, by: str | None) -> None:
+    def check_groups(self, count: int, by: str | None, periods: float = 1) -> None:
         """Refuse more groups, or more memory, than the stated limits."""
         if count > limits.GROUPS:
             raise InputError(
                 f"column {by} has over {limits.GROUPS:,} different values, which is too many groups"
             )
-        advice = "use fewer groups or columns, or a lower --size" + " or --cells" * bool(
+        advice = "use fewer groups, periods or columns, or a lower --size" + " or --cells" * bool(
             self.anchors
         )
-        limits.check_bytes(count * self.group_bytes, "the sketch", advice)
+        limits.check_bytes(count * periods * self.group_bytes, "the sketch", advice)
 
     def difference(self, other: "Plan") -> str | None:
         """Why two plans' summaries cannot be combined, in a user's terms; None if they can.

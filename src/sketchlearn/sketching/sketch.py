@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, Self, TypeVar
 
@@ -16,6 +16,7 @@ from sketchlearn.sketching import labelled
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import ColumnProfile, Profile
+from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.reordering import differs_only_in_order, reordered_plan
 from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.encoder import Encoder
@@ -68,6 +69,7 @@ class Sketch(ABC):
 
     plan: Plan
     by: str | None
+    rebuilt: Rebuilt = field(default_factory=Rebuilt, kw_only=True)
 
     @property
     @abstractmethod
@@ -147,6 +149,11 @@ class Sketch(ABC):
     def absent(self) -> tuple[str, ...]:
         """The columns of the plan that the input did not have."""
         return ()
+
+    @property
+    def rebuilt_share(self) -> float:
+        """The share of the rows that were converted from another plan."""
+        return min(self.rebuilt.rows / (self.n_rows or 1), 1.0)
 
     @property
     def count_noise(self) -> float:
@@ -368,25 +375,34 @@ class Sketch(ABC):
     def __sub__(self, other: "Sketch") -> "Sketch":
         return self.subtract(other) if isinstance(other, Sketch) else NotImplemented
 
-    def aligned(self, other: S, action: str) -> S:
-        """The other sketch with its columns in this one's order, if they share a plan."""
+    def in_my_order(self, other: S) -> S:
+        """The other sketch, in this one's order of columns if nothing else sets them apart."""
         if differs_only_in_order(other.plan, self.plan):
-            other = other._reordered(reordered_plan(other.plan, self.plan.schema.names))
+            return other._reordered(reordered_plan(other.plan, self.plan.schema.names))
+        return other
+
+    def aligned(self, other: S, action: str) -> S:
+        """The other sketch with its columns in this one's order. They must share a plan."""
+        other = self.in_my_order(other)
         if why := self.plan.difference(other.plan):
             raise InputError(
                 f"cannot {action} sketches with different plans: {why}; make the second with "
-                "--like FIRST (in Python, like=first), so that they share one"
+                "--like FIRST (in Python, like=first), or convert it to the first's plan"
             )
         return other
 
-    def matching(self, other: "Sketch", action: str) -> Self:
-        """The other sketch, once it is known to be of the same type, plan and grouping."""
+    def of_my_kind(self, other: "Sketch", action: str) -> Self:
+        """The other sketch, once it is known to be as private as this one, and grouped alike."""
         if not isinstance(other, type(self)):
             raise InputError(f"cannot {action} a private sketch and one that is not private")
         if (self.by or "").casefold() != (other.by or "").casefold():
             first, second = (f"grouped by {s.by}" if s.by else "not grouped" for s in (self, other))
             raise InputError(f"cannot {action}: one sketch is {first}, and the other is {second}")
-        return self.aligned(other, action)
+        return other
+
+    def matching(self, other: "Sketch", action: str) -> Self:
+        """The other sketch, once it is known to be of the same type, plan and grouping."""
+        return self.aligned(self.of_my_kind(other, action), action)
 
     def __repr__(self) -> str:
         names = list(self.profile.columns)

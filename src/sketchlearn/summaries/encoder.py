@@ -91,6 +91,11 @@ class Encoder(PlanPart):
             shells[far] = 1 + np.log2(np.minimum(largest[far], 1e300) / inner) // np.log2(SHELL)
         return shells
 
+    def shells_of(self, rows: Array) -> Array:
+        """The shell of each of some rows in the table's units."""
+        scores = np.nan_to_num((rows - self.centre) / self.scale)
+        return self.shells(np.abs(scores).max(axis=1))
+
     def features_in(self, shell: int) -> FeatureMap:
         """In shell k, every other frequency is divided by 8^k, to see the shell as a whole.
 

@@ -162,14 +162,16 @@ class GeometrySummariser:
         if self._thinner and hand_count(before) > 1:
             sums, error = self._thinner(latent, rows, weights, before)
             return Part(shell, moments, _rounded(sums, moments), thinning=error)
+        return Part(shell, moments, self.sums(shell, own(latent).T, weights, moments))
+
+    def sums(self, shell: int, latent: Array, weights: Array | None, moments: Moments) -> Array:
+        """Every feature of one shell, summed over some latent rows that have these moments."""
         if shell not in self._summers:
             features = self.encoder.features_in(shell)
             on_gpu = self.device == "cuda"
             self._summers[shell] = features.cuda_summer() if on_gpu else features.summer()
-        sums = self._summers[shell](own(latent).T, weights)
-        return Part(
-            shell, moments, sums if self.encoder.source == GIVEN else _rounded(sums, moments)
-        )
+        sums = self._summers[shell](latent, weights)
+        return sums if self.encoder.source == GIVEN else _rounded(sums, moments)
 
     def of_parts(self, parts: Iterable[Part]) -> Geometry:
         return Geometry(tuple(parts), isinstance(self.encoder.features, Fourier))

@@ -1,6 +1,7 @@
 """Exact moments of some rows, which add and subtract without losing precision to an offset."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -124,6 +125,19 @@ class Moments:
             return replace(self, **vectors, scatter=nothing, directions=nothing)
         pattern = None if self.pattern is None else self.pattern[:, indices][:, :, indices]
         return replace(self, **vectors, scatter=self.scatter[square], pattern=pattern)
+
+    def arranged(self, places: Array) -> "Moments":
+        """The columns at these places. −1 stands for a new one, which is missing in every row."""
+        if (places >= 0).all():
+            return self.select(places)
+        square, empty = np.ix_(places, places), {"low": np.inf, "high": -np.inf}
+        vectors: dict[str, Any] = {
+            n: np.append(getattr(self, n), empty.get(n, 0))[places] for n in _VECTORS
+        }
+        scatter, *pattern = (
+            np.pad(m, (0, 1))[square] for m in (self.scatter, *self.pattern_or_complete())
+        )
+        return replace(self, **vectors, scatter=scatter, pattern=np.array(pattern))
 
     def filled(self, values: Array) -> "Moments":
         """The moments of the same rows, with each missing cell at its column's entry in `values`.

@@ -14,6 +14,7 @@ import numpy as np
 from sketchlearn.base import limits
 from sketchlearn.base.archive import Arrays, require, shaped
 from sketchlearn.base.arrays import Array, compilable
+from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.protocol import ROUNDING, PlanPart
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import Schema
@@ -128,6 +129,13 @@ class Subtotaller(PlanPart):
             None if n is None else LevelSums(n, s) for n, s in zip(names, sums, strict=False)
         )
         return Subtotals(tuple(by_level), shaped(arrays["gap_squares"], width, width))
+
+    def gap_offsets(self, moments: Moments) -> Array:
+        """What `gap_squares` has beyond the same squares about each number's mean."""
+        tilt, overlap = moments.pattern_or_complete()
+        shift = (moments.mean - self.centre)[:, None]
+        # The rows that lack k have the rest of j's weight, and the opposite of its deviations.
+        return (moments.present[:, None] - overlap) * shift**2 - 2 * shift * tilt
 
     def arrays(self) -> dict[str, Array]:
         return {"centre": self.centre}

@@ -26,7 +26,7 @@ LEVEL_FORMS = {
 # Reasons for leaving a column out that other layers act on.
 IDENTIFIER, FREE_TEXT, EMPTY = "identifier", "free text", "empty"
 NOT_A_NUMBER = "not a number"
-NEW = "not in the first sketch"
+NEW, RETYPED = "not in the first sketch", "of another kind in the first sketch"
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,16 @@ def thinned(fit: fits.Fit, limit: float) -> Check | None:
     return Check("thinning", variance, limit, reason, "sketch the rows that are left by themselves")
 
 
+def rebuilt(fit: fits.Fit, limit: float) -> Check | None:
+    """The share of the rows that were converted from a sketch which had lost sight of them."""
+    sketches = fit.subset.sketches
+    if not (fit.density or fit.source) or not any(own.rebuilt.rows for own in sketches):
+        return None
+    share = sum(own.rebuilt.unfaithful_rows for own in sketches) / fit.subset.rows
+    reason = f"{share:.0%} of the rows were converted from a sketch that had lost their shape"
+    return Check("rebuilt", share, limit, reason, "sketch those rows again, like this sketch")
+
+
 def blind(fit: fits.ClustersFit, limit: float) -> Check | None:
     """What the cost would rise by, if neighbours that no frequency tells apart were merged."""
     if not fit.density:

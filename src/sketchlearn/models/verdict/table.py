@@ -30,6 +30,7 @@ CHECKS: list[tuple[Callable[[Any, float], Check | None], type[fits.Fit], float]]
     (opinion.of_mixture, fits.MixtureFit, 0.2),
     (features.count_noise, fits.Fit, 0.1),
     (features.thinned, fits.Fit, THINNED_LIMIT),
+    (features.rebuilt, fits.Fit, 0.25),
     (features.blind, fits.ClustersFit, 0.15),
     (features.unseen_directions, fits.KMeansFit, 0.15),
     (features.assumed_columns, fits.Fit, 0.5),

@@ -1,0 +1,1 @@
+"""Move a sketch to another plan."""
