@@ -55,6 +55,39 @@ def test_a_folder_of_periods_keeps_one_plan(cli):
     for month in ("january", "february", "february"):  # the last is a retry
         cli(f"sketch {month}.csv --every day --on day -o days")
     assert sum(map(sl.load, Path("days").glob("*.sketch"))).n_rows == 120
-    cli("sketch february.csv -o other")
-    line = "sketch february.csv --every day --on day --like other -o days"
-    assert "another plan" in cli.refuses(line)
+
+
+def test_late_rows_are_added_once_and_under_their_period_s_own_plan(cli):
+    table = days("2026-01-01", 3)
+    table[::2].to_csv("early.csv", index=False)
+    late = pd.concat([table[1::2], days("2026-01-04", 1)]).assign(extra=[1.5, 2.5] * 25)
+    late.to_csv("late.csv", index=False)
+    cli("sketch early.csv --every day --on day -o days")
+    cli("sketch late.csv -o plan")
+    line = "sketch late.csv --every day --on day --like plan -o days"
+    assert "--add" in cli.refuses(line) and not Path("days/2026-01-04.sketch").exists()
+    assert [cli.json(line, "--add")["known_rows"] for _ in range(2)] == [0, 50]
+    found = [sl.load(path) for path in sorted(Path("days").glob("*.sketch"))]
+    assert [(own.n_rows, "extra" in own.columns) for own in found] == [(20, False)] * 3 + [
+        (20, True)
+    ]
+
+
+def test_periods_take_groups(rng):
+    table = days("2026-01-30", 3).assign(shop=rng.choice(["a", "b", None], 60))
+    found = sl.sketch_periods(table, "day", "month", by="shop", size=16)
+    for month, rows in table.groupby(pd.to_datetime(table.day).dt.strftime("%Y-%m")):
+        assert found[month].group_rows == rows.shop.fillna("(missing)").value_counts().to_dict()
+        assert found[month].inputs == sl.sketch(rows, by="shop", like=found[month]).inputs
+
+
+def test_private_periods_cover_the_bounds_and_share_one_budget():
+    table = pd.DataFrame({"day": ["2026-01-01", "2026-01-02"] * 500, "who": np.arange(1000) // 2})
+    bounds = {"day": {"range": ["2026-01-01", "2026-01-03"]}}
+    options = {"bounds": bounds, "epsilon": 5, "unit": "who", "max_rows": 1}
+    found, again = (sl.sketch_periods(table, "day", **options) for _ in range(2))
+    # Each person's one row is their first, whichever periods the others are in.
+    assert [own.n_rows for own in found.values()] == pytest.approx([500, 0, 0], abs=60)
+    found["2026-01-01"].save("first")
+    assert (sl.load("first") + found["2026-01-02"]).privacy.epsilon == 5
+    assert (sum(found.values()) + again["2026-01-01"]).privacy.epsilon == 10

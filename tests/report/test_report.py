@@ -209,6 +209,9 @@ def test_the_timeline_draws_each_alert(rng):
     assert "Too little history" in words()
 
     periods = monitoring.periods[:10] + monitoring.periods[10:] * 71
-    year = replace(monitoring, periods=periods, sketches=days[:10] + days[10:] * 71, window=3)
+    references = monitoring.references[:10] + monitoring.references[10:] * 71
+    year = replace(
+        monitoring, periods=periods, sketches=days[:10] + days[10:] * 71, references=references
+    )
     sl.report.write_timeline(year, "page.html")
     assert "355 alerts" in words() and Path("page.html").stat().st_size < 1_500_000

@@ -20,7 +20,9 @@ SHOWN_FINDINGS = 3  # for each alert; --json gives them all
 )
 @options.threshold
 @options.output("An HTML file for the timeline.", required=False)
-@click.option("--check", is_flag=True, help="End with status 1 if the last period alerts.")
+@click.option(
+    "--check", is_flag=True, help="Judge the last period only, and end with 1 on an alert."
+)
 @options.as_json
 def monitor(
     paths: tuple[str, ...],
@@ -42,7 +44,8 @@ def monitor(
     if output:
         check_output(output, files)
         pages = need("sketchlearn.report", "plot", "a timeline")
-    result, lines = monitor(files, window=window, threshold=threshold), []
+    last = 1 if check and not output else None  # a timeline shows them all
+    result, lines = monitor(files, window=window, threshold=threshold, last=last), []
     if output:
         pages.write_timeline(result, output)
     for period in result.periods:

@@ -1,18 +1,13 @@
 """`sketchlearn sketch`."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import click
 
-from sketchlearn.base.errors import InputError, counted
+from sketchlearn.base.errors import InputError
 from sketchlearn.cli import options
 from sketchlearn.cli.info import show_written
-from sketchlearn.cli.output import show
-
-if TYPE_CHECKING:
-    from sketchlearn.sketching.plain import PlainSketch
 
 
 @click.command()
@@ -38,6 +33,7 @@ if TYPE_CHECKING:
     help="Write a sketch for each period, into the folder of -o.",
 )
 @click.option("--on", metavar="COLUMN", help="The dates that --every goes by.")
+@click.option("--add", is_flag=True, help="With --every, add late rows to the periods that exist.")
 @options.threads
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Default: cpu.")
 @click.option("--scheduler", metavar="ADDRESS", help="Spread the files over this Dask cluster.")
@@ -61,6 +57,7 @@ def sketch(
     threads: int | None,
     every: Literal["day", "week", "month"] | None,
     on: str | None,
+    add: bool,
     as_json: bool,
     **rest: Any,
 ) -> None:
@@ -74,16 +71,18 @@ def sketch(
 
     options.keep_pandas_out()
 
-    if (every is None) != (on is None):
-        raise InputError("--every and --on COLUMN go together")
+    if (every is None) != (on is None) or (add and not every):
+        raise InputError("--every and --on COLUMN go together, and --add needs them")
     own = [path for path in (rest["like"], rest["bounds"]) if path]
     settings = {"random_state": seed, "sample_weight": weights, "n_jobs": threads, **rest}
     if every and on:
-        _check_folder(Path(output))
-        if not own and (earlier := sorted(Path(output).glob("*.sketch"))):
-            settings["like"] = str(earlier[-1])  # so that the series keeps one plan
-        request = Request.of(data, skip_identifiers=True, **settings)
-        _write_periods(request.by_period(on, every), Path(output), as_json)
+        from sketchlearn.cli.periods import write_periods
+
+        def sketcher(like: Path | None) -> Any:
+            chosen = settings | ({"like": like, "bounds": None} if like else {})
+            return Request.of(data, skip_identifiers=True, **chosen).by_period(on, every)
+
+        write_periods(Path(output), sketcher, bool(own), add, as_json)
         return
     check_output(output, own)
     result = Request.of(
@@ -94,36 +93,3 @@ def sketch(
     ).sketch()
     result.save(output)
     show_written(result, output, as_json)
-
-
-def _check_folder(folder: Path) -> None:
-    from sketchlearn.base.files import check_output
-
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"with --every, the output is a folder, and {folder} is a file")
-    check_output(folder / "any.sketch" if folder.exists() else folder)
-
-
-def _write_periods(sketches: "Mapping[str, PlainSketch]", folder: Path, as_json: bool) -> None:
-    """A folder keeps one plan, and a period that it has is replaced only by the same rows."""
-    paths = {name: folder / f"{name}.sketch" for name in sketches}
-    others = sorted(set(folder.glob("*.sketch")) - set(paths.values()))
-    if others and sketches:
-        earlier, plan = options.open_sketch(str(others[-1])), next(iter(sketches.values())).plan
-        if why := earlier.plan.difference(plan):
-            raise InputError(f"{others[-1]} has another plan: {why}; write to another folder")
-    for name, path in paths.items():
-        if (
-            path.exists()
-            and getattr(options.open_sketch(str(path)), "inputs", None) != sketches[name].inputs
-        ):
-            raise InputError(
-                f"{path} holds other rows; remove it, or write to another folder and merge"
-            )
-    folder.mkdir(exist_ok=True)
-    for name, path in paths.items():
-        sketches[name].save(path)
-    rows = {name: sketch.n_rows for name, sketch in sketches.items()}
-    span = f", from {min(rows)} to {max(rows)}" if rows else ""
-    line = f"{folder}: {counted(sum(rows.values()), 'row')} in {counted(len(rows), 'period')}{span}"
-    show(as_json, {"output": str(folder), "rows": sum(rows.values()), "periods": rows}, [line])

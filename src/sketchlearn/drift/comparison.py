@@ -11,8 +11,8 @@ from sketchlearn.base.display import html_table
 from sketchlearn.base.errors import InputError, counted
 from sketchlearn.base.threads import serial_blas
 from sketchlearn.drift.clusters import ClusterChange
-from sketchlearn.drift.differences import Difference, differences
-from sketchlearn.drift.findings import Finding, explained
+from sketchlearn.drift.differences import Difference, differences, rebuilt_doubt
+from sketchlearn.drift.findings import Finding, explained, schema_changes
 from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 
@@ -97,12 +97,13 @@ class Comparison:
 def compare(
     first: Sketch, second: Sketch, *, threshold: float = THRESHOLD, random_state: Seed = 0
 ) -> Comparison:
-    """Say what changed between two sketches that share a plan.
+    """Say what changed between two sketches.
 
     Parameters
     ----------
     first, second : Sketch
-        The rows before and after.
+        The rows before and after. If their plans differ, one is converted to the other's, and only
+        a large change in how columns go together can be told from the error of that.
     threshold : float
         The Hellinger distance, from 0 to 1, from which a change matters. With 0, everything beyond
         sampling noise is a finding.
@@ -122,23 +123,24 @@ def compare(
     In plan, the new level trial has 50.0% of the rows
     """
     check_threshold(threshold)
-    second = first.aligned(second, "compare")
     first.check_has_rows()
     second.check_has_rows()
+    first, second = under_one_plan(first, second)
     with serial_blas():
         measured = differences(first, second)
         p_values = corrected(measured)
         changes = [
             d for d, p in zip(measured, p_values, strict=True) if p < LEVEL and d.size > threshold
         ]
-        findings = explained(first, second, changes)
+        findings = [*schema_changes(first, second), *explained(first, second, changes)]
         distance = noise = 0.0
         if first.columns:
             from sketchlearn.drift.joint import JointTest, discrepancy
 
             distance, noise = discrepancy(first, second)
             test, share = JointTest(first, second, generator(random_state)), SHARES["joint"]
-            if not findings and (joint := test.largest_change(threshold, share * LEVEL)):
+            least = threshold + rebuilt_doubt(first, second)  # rebuilt features are only rough
+            if not findings and (joint := test.largest_change(least, share * LEVEL)):
                 findings = [_joint(first, second, joint[0])]
                 p_values = [*p_values, joint[1] / share]
     moved = [
@@ -158,6 +160,18 @@ def compare(
         moves,
         clusters,
     )
+
+
+def under_one_plan(first: Sketch, second: Sketch) -> tuple[Sketch, Sketch]:
+    """That of the first, unless only the second is private: it cannot take a plan from data."""
+    second = first.in_my_order(second)
+    if not first.plan.difference(second.plan):
+        return first, second
+    from sketchlearn.conversion.converting import under_plan_of
+
+    if second.privacy and not first.privacy:
+        return under_plan_of(first, second), second
+    return first, under_plan_of(second, first)
 
 
 def check_threshold(threshold: float) -> None:

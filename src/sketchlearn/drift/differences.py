@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -18,6 +18,8 @@ from sketchlearn.summaries.bins import equal_runs
 ChangeKind: TypeAlias = Literal[
     "schema",
     "rows",
+    "gap",
+    "repeat",
     "groups",
     "missing",
     "levels",
@@ -29,6 +31,7 @@ ChangeKind: TypeAlias = Literal[
 
 MOST_RUNS, ROWS_PER_RUN = 40, 15  # of a histogram, by the rows of the smaller sketch
 MOST_PAIR_BINS, ROWS_PER_ENTRY = 12, 10  # likewise, of each column in a pair table
+REBUILT_SIZE = 0.15  # the distance that a conversion may put between equal pair tables, or cells
 BEYOND_DOUBT = 1e-4  # a p-value that passes whatever the correction
 
 
@@ -39,26 +42,41 @@ class Difference:
     size: float  # a Hellinger distance, from 0 to 1
     p_value: float
     clusters: tuple[ClusterChange, ...] = ()
+    aspect: str = ""  # which of several measures of one kind of change this is
 
     @property
-    def key(self) -> tuple[ChangeKind, tuple[str, ...]]:
+    def key(self) -> tuple[ChangeKind, tuple[str, ...], str]:
         """What is the same from one period to the next. Clusters are found afresh each time."""
-        return self.kind, () if self.clusters else self.columns
+        return self.kind, () if self.clusters else self.columns, self.aspect
 
 
 def differences(first: Sketch, second: Sketch) -> list[Difference]:
     """Of each column's missing share and values, the groups, each pair, and the clusters."""
     found = list(_groups(first, second))
     shared = [name for name in first.profile.columns if name in second.profile.columns]
+    doubt = rebuilt_doubt(first, second) * REBUILT_SIZE
     if not (first.count_noise or second.count_noise):
         for name in shared:
             before, after = first.profile[name], second.profile[name]
             found += [_missing(before, after), _values(first, before, after)]
-        return [*found, *_dependences(first, second), *_clusters(first, second)]
+        joint = (*_dependences(first, second), *_clusters(first, second))
+        return [*found, *(_discounted(own, doubt) for own in joint)]
     tabulated = first.profile.has_histograms and second.profile.has_histograms
     if tabulated and first.plan.domains == second.plan.domains:
-        return found + list(_noisy(first, second, shared))
+        return found + [_discounted(own, doubt) for own in _noisy(first, second, shared)]
     return found + [_values(first, first.profile[name], second.profile[name]) for name in shared]
+
+
+def rebuilt_doubt(first: Sketch, second: Sketch) -> float:
+    """From 0 to 1. A distance grows as the root of the share of the rows that are misplaced."""
+    return math.sqrt(max(first.rebuilt_share, second.rebuilt_share))
+
+
+def _discounted(difference: Difference, doubt: float) -> Difference:
+    if not doubt:
+        return difference
+    size = max(difference.size - doubt, 0.0)
+    return replace(difference, size=size, p_value=difference.p_value if size else 1.0)
 
 
 def _clusters(first: Sketch, second: Sketch) -> Iterator[Difference]:
@@ -89,6 +107,8 @@ def _of_counts(kind: ChangeKind, name: str, first: Array, second: Array) -> Diff
 
 
 def _missing(before: ColumnProfile, after: ColumnProfile) -> Difference:
+    if not (before.missing or after.missing):
+        return Difference("missing", (before.name,), 0.0, 1.0)
     a, b = (np.array([c.missing, max(c.present, 0)]) * _per_weight(c) for c in (before, after))
     return _of_counts("missing", before.name, a, b)
 

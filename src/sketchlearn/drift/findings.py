@@ -11,7 +11,7 @@ from sketchlearn.drift import counts
 from sketchlearn.drift.differences import ChangeKind, Difference, by_level
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.tables.schema import FREE_TEXT, NEW
+from sketchlearn.tables.schema import FREE_TEXT, NEW, RETYPED
 
 OUTWEIGHS = 2  # a pair's change is its own cause if it is this many times its columns' own
 EXPLAINS = 0.8  # of the clusters' change, for a column or a pair to be its cause
@@ -27,8 +27,8 @@ class Finding:
     Attributes
     ----------
     kind : str
-        "schema", "rows", "groups", "missing", "levels", "distribution", "dependence", "clusters"
-        or "joint".
+        "schema", "groups", "missing", "levels", "distribution", "dependence", "clusters" or
+        "joint"; and from `monitor` also "rows", "gap" or "repeat".
     columns : list of str
         The likeliest cause comes first.
     size : float
@@ -50,12 +50,11 @@ class Finding:
 
 
 def explained(first: Sketch, second: Sketch, changes: Sequence[Difference]) -> list[Finding]:
-    """The findings for these differences and for any change of schema, the largest first."""
-    found = list(_schema(first, second))
-    gone = {name for finding in found for name in finding.columns}
+    """The findings for these differences, the largest first. An absent column has none."""
+    gone = {*first.absent, *second.absent}
     changes = sorted((d for d in changes if not gone & set(d.columns)), key=lambda d: -d.size)
     own = [d for d in changes if d.kind not in ("dependence", "clusters")]
-    found += _missing(first, second, [d for d in own if d.kind == "missing"])
+    found = list(_missing(first, second, [d for d in own if d.kind == "missing"]))
     for change in own:
         name = change.columns[0]
         if change.kind == "groups":
@@ -81,19 +80,31 @@ def explained(first: Sketch, second: Sketch, changes: Sequence[Difference]) -> l
     return sorted([*found, *_dependences(first, second, pairs)], key=lambda finding: -finding.size)
 
 
-def _schema(first: Sketch, second: Sketch) -> Iterator[Finding]:
-    def new(sketch: Sketch) -> set[str]:
-        return {name for name, reason in sketch.left_out.items() if reason == NEW}
+def column_names(sketch: Sketch) -> frozenset[str]:
+    """The columns that its rows had and its plan counted, or did not know of."""
+    unknown = [name for name, reason in sketch.left_out.items() if reason == NEW]
+    return frozenset(sketch.profile.columns.keys() - set(sketch.absent)).union(unknown)
 
-    had, has = ({*s.plan.schema.names, *new(s)} - set(s.absent) for s in (first, second))
-    for names, words in ((had - has, "no longer in the table"), (has - had, "new in the table")):
-        if names:
-            verb = "is" if len(names) == 1 else "are"
-            yield Finding("schema", sorted(names), 1.0, f"{listing(sorted(names))} {verb} {words}")
-    for name in first.profile.columns.keys() - second.profile.columns.keys():
-        yield Finding(
-            "schema", [name], 1.0, f"{name} has so many levels that it is now {FREE_TEXT}"
-        )
+
+def schema_changes(first: Sketch, second: Sketch) -> Iterator[Finding]:
+    """A column that one sketch saw and chose to leave out has neither come nor gone."""
+    had, has = column_names(first), column_names(second)
+    gone, new = sorted(had - has - {*second.left_out}), sorted(has - had - {*first.left_out})
+    if len(gone) == len(new) == 1:
+        text = f"{gone[0]} is no longer in the table, and {new[0]} is new: it may have been renamed"
+        yield Finding("schema", gone + new, 1.0, text)
+    else:
+        for names, words in ((gone, "no longer in the table"), (new, "new in the table")):
+            if names:
+                verb = "is" if len(names) == 1 else "are"
+                yield Finding("schema", names, 1.0, f"{listing(names)} {verb} {words}")
+    for name in sorted(had - has):
+        if second.left_out.get(name) == FREE_TEXT and name not in second.absent:
+            text = f"{name} has so many levels that it is now {FREE_TEXT}"
+            yield Finding("schema", [name], 1.0, text)
+    for name in sorted(had ^ has):
+        if RETYPED in (first.left_out.get(name), second.left_out.get(name)):
+            yield Finding("schema", [name], 1.0, f"{name} holds another kind of value than before")
 
 
 def _missing(first: Sketch, second: Sketch, changes: list[Difference]) -> Iterator[Finding]:

@@ -33,7 +33,7 @@ def drawn(findings: Sequence[Finding], before: Sketch, after: Sketch, most: int)
 
 
 def _charts(finding: Finding, sketches: tuple[Sketch, Sketch]) -> list[str]:
-    if finding.kind in ("schema", "clusters", "joint"):
+    if finding.kind in ("schema", "gap", "repeat", "clusters", "joint"):
         return []
     if finding.kind == "rows":
         counts = np.array([[finding.before["rows"]], [finding.after["rows"]]], float)
@@ -59,6 +59,6 @@ def _charts(finding: Finding, sketches: tuple[Sketch, Sketch]) -> list[str]:
         return [charts.share_bars(*binning.level_shares(levels, list(finding.after)))]
     numbers = [c for c in columns if isinstance(c, ContinuousProfile)]
     histograms = [c.histogram for c in numbers if c.histogram is not None]
-    if len(histograms) < len(sketches):
+    if sum(len(own.counts) > 0 for own in histograms) < len(sketches):
         return [paragraph("There is no histogram of it to draw.", "small")]
     return [charts.distribution(numbers, histograms)]

@@ -12,7 +12,7 @@ from sketchlearn.base.errors import InputError, listing
 from sketchlearn.base.progress import progress_bar
 from sketchlearn.decoding.density.density import COMPONENTS, Density, decode_density
 from sketchlearn.decoding.subset import Subset, empty_numbers
-from sketchlearn.drift.comparison import Comparison, compare
+from sketchlearn.drift.comparison import Comparison, compare, under_one_plan
 from sketchlearn.models.clustering.choosing import choose_kmeans, fitting_rng
 from sketchlearn.models.clustering.kmeans import KMeansModel
 from sketchlearn.models.clustering.mixture import MixtureModel
@@ -88,7 +88,7 @@ class Survey:
         sketch.check_has_rows()
         rng, comparison, density = fitting_rng(random_state), None, None
         if other is not None:
-            other = sketch.aligned(other, "compare")
+            sketch, other = under_one_plan(sketch, other)
             comparison = compare(sketch, other, random_state=random_state)
         if n_clusters is not None:
             limits.check_count(n_clusters, "n_clusters", limits.COMPONENTS)

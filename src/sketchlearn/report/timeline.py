@@ -158,8 +158,8 @@ def _alerts(monitoring: Monitoring) -> list[str]:
         key("before: the periods that it was compared with", "after: the period that alerts"),
     ]
     for k in reversed(alerts):
-        period, reference = monitoring.periods[k], monitoring.reference(k)
-        assert reference is not None  # or the period would not have been judged
+        period, reference = monitoring.periods[k], monitoring.references[k]
+        assert reference is not None  # every alert has one
         parts.append(
             f'<h3 id="period-{k}">{escape(period.name)} '
             f'<span class="small">{counted(period.rows, "row")}</span></h3>'
