@@ -148,10 +148,11 @@ class Deliveries:
         sketch, (surprise, expected) = self.series.sketch(index), self._surprise(index)
         rows, side = sketch.n_rows, math.copysign(1, surprise)
         earlier = (max(side * self._surprise(k)[0], 0) for k in self.series.earlier(index))
-        noise = math.sqrt(max(expected, 1) + sketch.count_noise * max(len(sketch.groups), 1))
         if abs(surprise) <= usual.limit(earlier, ROW_SLACK, ROW_MARGIN):
             return
-        if normal_tail((rows - expected) / noise) < LEVEL / 10:
+        # The root of a Poisson count has a deviation of one half, even if the count is small.
+        privacy = sketch.count_noise * max(len(sketch.groups), 1) / max(expected, 1)
+        if normal_tail(2 * (rows**0.5 - expected**0.5) / math.sqrt(1 + privacy)) < LEVEL / 10:
             text = f"The row count {'rose' if side > 0 else 'fell'} to {rows:,}"
             text = (
                 f"{text if rows else 'The period is empty'}, against a usual {expected:,.0f} rows"
