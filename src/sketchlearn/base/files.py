@@ -5,6 +5,7 @@ file a name from the start. A killed process would then leave a partial file beh
 would be readable only by its owner whatever the umask.
 """
 
+import errno
 import json
 import os
 import secrets
@@ -80,6 +81,10 @@ def _temporary_file(path: PathLike) -> Iterator[tuple[BinaryIO, Path]]:
     try:
         with file:
             yield file, name
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise InputError(f"cannot write {path}: {os.strerror(error.errno)}") from None
+        raise
     finally:
         name.unlink(missing_ok=True)
 

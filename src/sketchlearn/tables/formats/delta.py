@@ -1,7 +1,8 @@
 """The current version of a Delta table, as `deltalake` reads it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,17 +18,26 @@ from sketchlearn.tables.formats.streams import ScannedPiece, blocks_of
 from sketchlearn.tables.locations.urls import REQUEST_BYTES, ArrowStore, File, Url, explained
 from sketchlearn.tables.pieces import Piece, ReadOptions
 
+_ELSEWHERE = re.compile(r"/|[a-zA-Z][\w+.-]*:")  # how an absolute path or a URL starts
+
 
 def delta_pieces(folder: File, options: ReadOptions) -> list[Piece]:
     """A piece for each file in use. A later commit to the table changes none of them."""
     deltalake = need("deltalake", "delta", f"{folder} is a Delta table, which")
     with _explained(folder):
         table = _load(folder)
-        try:
-            dataset = table.to_pyarrow_dataset(filesystem=_file_system(folder))
-        except deltalake.exceptions.DeltaProtocolError:
-            # Deletion vectors and renamed columns need the library's own engine, which reads the
-            # table as a whole. It refuses in turn any feature that it does not know.
+        files = None
+        with suppress(deltalake.exceptions.DeltaProtocolError):
+            spark_dates = ds.ParquetReadOptions(
+                coerce_int96_timestamp_unit="us"
+            )  # not only to 2262
+            dataset = table.to_pyarrow_dataset(
+                filesystem=_file_system(folder), parquet_read_options=spark_dates
+            )
+            files = sorted(dataset.get_fragments(), key=lambda file: file.path)
+        if files is None or any(_ELSEWHERE.match(file.path) for file in files):
+            # Deletion vectors, renamed columns and files outside the folder need the library's own
+            # engine, which reads the table as a whole. It refuses a feature that it does not know.
             scan = partial(_scan_table, folder, table.version())
             return [DeltaPiece(folder, str(folder), scan, options.na)]
         return [
@@ -37,7 +47,7 @@ def delta_pieces(folder: File, options: ReadOptions) -> list[Piece]:
                 partial(_scan_file, file, dataset.schema),
                 options.na,
             )
-            for file in sorted(dataset.get_fragments(), key=lambda file: file.path)
+            for file in files
         ]
 
 

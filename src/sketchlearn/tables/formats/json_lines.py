@@ -1,25 +1,29 @@
-"""JSON Lines, which Arrow parses a chunk at a time. A key that a row lacks is a missing cell."""
+"""JSON Lines, a chunk at a time, or an array of objects. A key that a row lacks is missing."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 import pyarrow as pa
-import pyarrow.json
 
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.formats.json_records import parse_records
 from sketchlearn.tables.formats.streams import ScannedPiece
+from sketchlearn.tables.locations.suffixes import without_compression
 from sketchlearn.tables.locations.urls import File, open_in_order, size_of
 from sketchlearn.tables.names import matching
 from sketchlearn.tables.parcels import Parcel, Relay, opened, placed
 from sketchlearn.tables.pieces import Header, LateColumns, ReadOptions, Selection
 from sketchlearn.tables.schema import EMPTY
-from sketchlearn.tables.text.chunks import first_lines, line_count, read_lines
+from sketchlearn.tables.text.chunks import decoded, line_count, read_lines
 
-GLANCED_CHUNKS, TOP_LINES = 2, 100
+GLANCED_CHUNKS = 2
+LONGEST_ARRAY = 1 << 28  # characters; it is parsed whole, in about ten times as many bytes
+_ROW_END = re.compile(r"\}(?=[ \t]*\n)")
 
 
 class _Found(NamedTuple):
@@ -52,6 +56,8 @@ class JsonPiece(ScannedPiece):
         self._glanced = {*kinds, *stems} if self.may_glance else None
         if self.may_glance and not kinds:
             raise LateColumns
+        # JSON does not say how long an integer is, so those are judged by their values.
+        forms = {name: form for name, form in forms.items() if form != "integer" or "[" in name}
         return Header(kinds, forms=forms) if kinds else None
 
     def blocks(self) -> Iterator[tuple[pa.Table, float | None]]:
@@ -59,22 +65,40 @@ class JsonPiece(ScannedPiece):
 
     def _chunks(self) -> Iterator[tuple[Callable[[], pa.Table], float | None]]:
         """A function that parses each chunk, and the share of the file that has been read."""
-        line, texts = 1 + (self.options.skip or 0), None
+        line = 1 + (self.options.skip or 0)
+        if array := self._whole_array():
+            yield partial(parse_records, array, self.name, 1), 1.0
+            return
         with open_in_order(self.path) as file:
             for chunk in read_lines(file, self.options, self.name, strict=True):
-                if texts is None:  # the first lines show most dates, which saves a second parse
-                    top = self._parse(first_lines(chunk, TOP_LINES), line, pa.schema([]))
-                    texts = pa.schema(_dates_as_text(top.schema))
                 done = file.tell() / self.extent if self.extent else None
-                yield partial(self._table, chunk, line, texts), done
+                yield partial(self._parse_lines, chunk, line), done
                 line += line_count(chunk)
 
-    def _table(self, chunk: str, line: int, texts: pa.Schema) -> pa.Table:
-        block = self._parse(chunk, line, texts)
-        # Arrow takes some text for timestamps, and so loses their form and their zone.
-        if dates := _dates_as_text(block.schema):
-            texts = pa.unify_schemas([texts, pa.schema(dates)])
-            block = self._parse(chunk, line, texts).select(block.column_names)
+    def _whole_array(self) -> str | None:
+        """The text of a file that is one array, and not one object to a line."""
+        with open_in_order(self.path) as file, decoded(file, self.options, self.name) as text:
+            if not (top := text.read(1000)).lstrip().startswith("["):
+                return None
+            if len(whole := top + text.read(LONGEST_ARRAY)) > LONGEST_ARRAY:
+                raise InputError(
+                    f"{self.name} is one array of over {LONGEST_ARRAY:,} characters; save it with "
+                    "one object on each line"
+                )
+            return whole
+
+    def _parse_lines(self, chunk: str, line: int) -> pa.Table:
+        block = parse_records(f"[{_ROW_END.sub('},', chunk).rstrip()}]", self.name, line)
+        is_nested = any("." in own.name or pa.types.is_list(own.type) for own in block.schema)
+        if (
+            line == len(block) == 1
+            and is_nested
+            and without_compression(self.name).endswith(".json")
+        ):
+            raise InputError(
+                f"{self.name} is one object, with its rows or columns inside; save it as an array "
+                'of objects, or with one on each line, as to_json(orient="records") does in pandas'
+            )
         return block
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
@@ -127,32 +151,3 @@ class JsonPiece(ScannedPiece):
         nulls = (field.name for field in block.schema if pa.types.is_null(field.type))
         unused = [name for name in nulls if name not in {*names, *has.values()}]
         return block.drop_columns(unused), set(names) - set(has)
-
-    def _parse(self, chunk: str, line: int, texts: pa.Schema) -> pa.Table:
-        data = chunk.encode(errors="replace")
-        try:
-            return pyarrow.json.read_json(
-                pa.BufferReader(data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
-                pyarrow.json.ParseOptions(explicit_schema=texts),
-            )
-        except pa.ArrowException as error:
-            problem, _, row = str(error).removeprefix("JSON parse error: ").partition(" in row ")
-            if row.isdigit():  # counted from 0, and without the empty lines
-                filled = [k for k, text in enumerate(chunk.split("\n")) if text.strip()]
-                line += filled[min(int(row), len(filled) - 1)]
-            raise InputError(
-                f"{self.name}, {'line' if row else 'from line'} {line}: {problem.rstrip('.')}; "
-                "each line must be one JSON object, and each key must keep one type"
-            ) from None
-
-
-def _dates_as_text(fields: Iterable[pa.Field]) -> list[pa.Field]:
-    """The fields that are timestamps or records with some, as text."""
-    found = []
-    for field in fields:
-        if pa.types.is_timestamp(field.type):
-            found.append(field.with_type(pa.string()))
-        elif pa.types.is_struct(field.type) and (inner := _dates_as_text(field.type)):
-            found.append(field.with_type(pa.struct(inner)))
-    return found

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from itertools import chain
 from urllib.parse import unquote
 
 import numpy as np
@@ -27,21 +28,30 @@ from sketchlearn.tables.pieces import (
 from sketchlearn.tables.text.numbers import JUDGED_CELLS, Notation, notation_for
 
 PREVIEW_ROWS = 10_000  # read at a time, while the columns' kinds are being settled
+FETCHED_BYTES = 1 << 26  # of row groups, unpacked, that are asked for at once
 MOST_PIECES = 32  # each piece reads the file's footer, which grows with the number of row groups
 
 
 @contextmanager
-def _opened(path: File, coded: Collection[str] = ()) -> Iterator[pq.ParquetFile]:
-    """The `coded` columns come as dictionaries, which is how the file most likely holds them."""
+def _opened(
+    path: File, footer: pq.FileMetaData | None = None, coded: Collection[str] = ()
+) -> Iterator[pq.ParquetFile]:
+    """The `coded` columns come as dictionaries, which is how the file most likely holds them.
+
+    Buffered reads keep memory flat, however large a row group is. But a request takes a round trip,
+    so at a URL whole row groups are fetched at once, unless they are large.
+    """
     buffer = REQUEST_BYTES if isinstance(path, Url) else 1 << 16  # for each column
-    try:  # Buffered reads, with no pre-buffering, keep memory flat however large a row group is.
+    try:
         with (
             path.open() if isinstance(path, Url) else nullcontext(path) as source,
             pq.ParquetFile(
                 source,
+                metadata=footer,
                 read_dictionary=list(coded),
-                pre_buffer=False,
+                pre_buffer=footer is not None and _largest_group(footer) <= FETCHED_BYTES,
                 buffer_size=buffer,
+                coerce_int96_timestamp_unit="us",  # nanoseconds end in 2262
                 page_checksum_verification=True,
             ) as file,
         ):
@@ -51,14 +61,18 @@ def _opened(path: File, coded: Collection[str] = ()) -> Iterator[pq.ParquetFile]
         raise InputError(f"{path} is damaged or cut short: {reason}") from None
 
 
+def _largest_group(footer: pq.FileMetaData) -> int:
+    return max(footer.row_group(k).total_byte_size for k in range(footer.num_row_groups))
+
+
 def parquet_pieces(path: File, options: ReadOptions, depth: int = 0) -> list[Piece]:
     """The last `depth` folders of the path give partition columns."""
     with _opened(path) as file:
         meta = file.metadata
         starts = np.cumsum([0, *(meta.row_group(i).num_rows for i in range(meta.num_row_groups))])
-    filled = np.flatnonzero(np.diff(starts))
+    filled, footer = np.flatnonzero(np.diff(starts)), meta if isinstance(path, Url) else None
     return [
-        ParquetPiece(path, groups.tolist(), rows, options, depth, int(starts[groups[0]]))
+        ParquetPiece(path, footer, groups.tolist(), rows, options, depth, int(starts[groups[0]]))
         for groups in np.array_split(filled, MOST_PIECES)
         if len(groups) and (rows := int(starts[groups[-1] + 1] - starts[groups[0]]))
     ]
@@ -67,6 +81,7 @@ def parquet_pieces(path: File, options: ReadOptions, depth: int = 0) -> list[Pie
 @dataclass
 class ParquetPiece(Piece):
     path: File
+    footer: pq.FileMetaData | None  # of a file at a URL, so that it is fetched once
     row_groups: list[int]
     rows: int
     options: ReadOptions
@@ -77,11 +92,11 @@ class ParquetPiece(Piece):
         self.name, self.extent = str(self.path), self.rows
 
     def header(self) -> Header:
-        with _opened(self.path) as file:
+        with _opened(self.path, self.footer) as file:
             return self._header(file, Notation(self.options.decimal))
 
     def preview(self, names: Sequence[str]) -> Iterator[Columns]:
-        with _opened(self.path) as file:
+        with _opened(self.path, self.footer) as file:
             found = matching(
                 names, [*arrow_types.flat_schema(file.schema_arrow).names, *self._keys(file)]
             )
@@ -90,12 +105,12 @@ class ParquetPiece(Piece):
                     yield {name: cells[own] for name, own in found.items()}
 
     def batches(self, selection: Selection) -> Iterator[Batch]:
-        with _opened(self.path) as file:
-            notation = notation_for(selection, self.options.decimal)
+        with _opened(self.path, self.footer) as file:
+            notation = notation_for(selection)
             header = self._header(file, notation, selection)
             convert = Converter(self, selection, header, notation)
             coded = convert.coded & set(file.schema_arrow.names)
-        with _opened(self.path, coded) as file:
+        with _opened(self.path, self.footer, coded) as file:
             size, done = batch_rows(len(selection.schema)), 0
             for cells in self._read(file, convert.binding.names, size, coded):
                 first = self.first_row + done + 1
@@ -108,7 +123,12 @@ class ParquetPiece(Piece):
     ) -> Iterator[Columns]:
         keys = {key: value for key, value in self._keys(file).items() if key in names}
         needed = arrow_types.stored_names([n for n in names if n not in keys], file.schema_arrow)
-        for rows in file.iter_batches(size, self.row_groups, needed, use_threads=False):
+        step = len(self.row_groups)
+        step = max(FETCHED_BYTES // _largest_group(self.footer), 1) if self.footer else step
+        runs = (self.row_groups[k : k + step] for k in range(0, len(self.row_groups), step))
+        for rows in chain.from_iterable(
+            file.iter_batches(size, run, needed, False) for run in runs
+        ):
             cells = arrow_types.plain_columns(rows, self.options.na, coded)
             for key, value in keys.items():
                 cells[key] = pa.repeat(pa.scalar(value, pa.string()), len(rows))
@@ -135,12 +155,17 @@ class ParquetPiece(Piece):
             for field in schema
             if not arrow_types.is_numeric(field.type) or arrow_types.period_frequency(field)
             if not (field.name in known and arrow_types.is_text(field.type))
+            if not arrow_types.is_date(field.type)
         ]
         if not unsettled:
             return {}
         needed = arrow_types.stored_names(unsettled, file.schema_arrow)
-        rows = next(file.iter_batches(JUDGED_CELLS, columns=needed))
+        rows = next(file.iter_batches(JUDGED_CELLS, self._first_group(file), needed))
         return arrow_types.plain_columns(rows, self.options.na)
+
+    @staticmethod
+    def _first_group(file: pq.ParquetFile) -> list[int]:
+        return [next(k for k in range(file.num_row_groups) if file.metadata.row_group(k).num_rows)]
 
     def _keys(self, file: pq.ParquetFile, depth: int | None = None) -> dict[str, str | None]:
         """Columns kept in the path, as in year=2026/: all, or those of the last `depth` folders."""

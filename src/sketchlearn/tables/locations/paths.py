@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.base.files import PathLike
@@ -81,7 +81,9 @@ def _expand(pattern: str, notes: list[str]) -> list[Found]:
     if pattern == "-":
         return [Found(None)]
     if pattern.startswith("file://"):
-        pattern = unquote(urlsplit(pattern).path)
+        from urllib.request import url2pathname  # which knows of drive letters, and loads slowly
+
+        pattern = url2pathname(urlsplit(pattern).path)
     if is_url(pattern):
         return _expand_url(Url.parse(pattern), notes)
     pattern = os.path.expanduser(pattern)

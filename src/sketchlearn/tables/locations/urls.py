@@ -2,6 +2,7 @@
 
 import io
 import re
+import string
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 ARROW_SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs")
 WEB_SCHEMES = ("http", "https")
 REQUEST_BYTES = 1 << 21  # each request waits for a round trip, so few of them should be small
+CONNECT_SECONDS, SILENT_SECONDS = 30, 300
+ATTEMPTS, FIRST_WAIT = 5, 0.1  # for a busy or failing server; the wait doubles each time
 _SECRET_OPTION = re.compile("(?i)key|secret|token|sig|pass|cred|auth")
 _VERSION_FIELDS = ("etag", "last-modified", "generation", "mtime", "modify", "created")
 
@@ -79,16 +82,35 @@ class FsspecStore:
         return self.system.open(key, "rb")
 
 
+@dataclass(frozen=True)
 class WebStore(FsspecStore):
     """A web server has no folders, and need not serve parts of a file unless we seek in it."""
+
+    sizes: dict[str, int | None] = field(default_factory=dict)  # so that opening takes no request
 
     def is_folder(self, key: str) -> bool:
         return False
 
+    def status(self, key: str) -> Status:
+        self.sizes[key], version = super().status(key)
+        return self.sizes[key], version
+
     def open(self, key: str, seekable: bool) -> IO[bytes]:
         if seekable:
-            return self.system.open(key, "rb", cache_type="none")
+            return self.system.open(key, "rb", cache_type="none", size=self.sizes.get(key))
         return self.system.open(key, "rb", block_size=0)
+
+
+async def _web_client(**options: Any) -> Any:
+    """It has no limit on a download's length, only on silence, and it follows proxy variables."""
+    from aiohttp import ClientTimeout
+    from aiohttp_retry import ExponentialRetry, RetryClient
+
+    timeout = ClientTimeout(total=None, sock_connect=CONNECT_SECONDS, sock_read=SILENT_SECONDS)
+    retry = ExponentialRetry(ATTEMPTS, FIRST_WAIT, statuses={429})
+    return RetryClient(
+        retry_options=retry, timeout=timeout, trust_env=True, requote_redirect_url=False, **options
+    )
 
 
 def _version(details: dict[str, object]) -> tuple[str, ...]:
@@ -207,8 +229,11 @@ def _connect(scheme: str, login: str, host: str, path: str, query: str) -> tuple
         return ArrowStore(system), f"{bucket.rstrip('/')}/{path}".rstrip("/")
     fsspec = need("fsspec", "urls", f"a URL that starts with {scheme}://")
     if scheme in WEB_SCHEMES:
-        need("aiohttp", "urls", "a web address")
-        return WebStore(fsspec.filesystem(scheme)), f"{root}/{path}{options}"
+        need("aiohttp_retry", "urls", "a web address")
+        # A signature covers the address as it is spelled, so only what cannot be sent is escaped.
+        rest = quote(f"{path}{options}", safe=string.punctuation)
+        system = fsspec.filesystem(scheme, get_client=_web_client, encoded=True)
+        return WebStore(system), f"{root}/{rest}"
     system, key = fsspec.url_to_fs(f"{root}/{path}{options}")
     return FsspecStore(system), key
 
