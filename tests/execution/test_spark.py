@@ -90,3 +90,10 @@ def test_a_bad_cell_is_named(frame):
     with pytest.raises(InputError, match="partition 0: .*column w: a weight cannot be negative"):
         weighted = frame.coalesce(1).selectExpr("age", "-1 as w")
         sl.sketch(weighted, sample_weight="w", like=sl.sketch(ROWS[["age"]], size=16))
+
+
+def test_an_interval_stops_nothing_and_a_unit_is_refused(spark):
+    frame = spark.sql("select id * 2 as v, interval 1 year as span from range(3)")
+    assert sl.sketch(frame, size=8, exclude=["span"]).mean == [2]
+    with pytest.raises(InputError, match="cannot run on a cluster"):
+        sl.sketch(frame, bounds={"v": [0, 9]}, epsilon=1, unit="span", max_rows=1)

@@ -66,7 +66,7 @@ def test_every_kind_reads_back_from_every_source():
 
 def test_levels_are_as_typed_and_a_text_file_spells_its_missing_cells():
     words = ["NA", "None", "-", "?", " a", "A", "b", "true", "2.0", ""]
-    assert read({"w": words})["w"] == [*words[:-1], None]
+    assert read({"w": words})["w"] == [*map(str.strip, words[:-1]), None]
     found = read(csv("w,n\n" + "".join(f"{word},1\n" for word in words)))["w"]
     assert found == [None, "None", "-", "?", "a", "A", "b", "true", "2.0", None]
 

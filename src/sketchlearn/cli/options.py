@@ -105,7 +105,11 @@ text_layout = together(
         help="Of dates such as 01/02/2026, if it is ambiguous.",
     ),
     click.option(
-        "--na", multiple=True, metavar="TEXT", help="A missing cell in text files. Repeatable."
+        "--first-year", type=int, metavar="YEAR", help="Two-digit years lie in the 100 from this."
+    ),
+    click.option("--na", multiple=True, metavar="TEXT", help="A missing cell. Repeatable."),
+    click.option(
+        "--keep-na", is_flag=True, default=None, help="NA is a level, as Namibia's code is."
     ),
     click.option(
         "--skip", type=click.IntRange(0), metavar="N", help="Lines above the table in text files."

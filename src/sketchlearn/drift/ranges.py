@@ -17,6 +17,7 @@ from sketchlearn.drift import usual
 from sketchlearn.drift.findings import Finding
 from sketchlearn.drift.series import Series
 from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.tables.dates import zone_offsets
 
 ADVANCING = 0.9  # of the steps between periods, which a date or a counter takes upwards
 CENTRE_MARGIN = 3  # on how far the median, or the log of the magnitude, has strayed before
@@ -170,7 +171,8 @@ class Ranges:
                 yield Finding("distribution", [name], 1.0, text, after=ends)
 
     def _is_outside(self, name: str, index: int) -> bool:
-        (*_, low, high), period = self._figures(index)[name], self.series.timing.seconds(index)
+        ends, period = np.array(self._figures(index)[name][-2:]), self.series.timing.seconds(index)
+        low, high = ends + zone_offsets(ends, self.series.sketch(index).plan.schema[name])
         return period is not None and bool(low < period[0] or high >= period[1])
 
     def labels(self, index: int) -> Iterator[str]:

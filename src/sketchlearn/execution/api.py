@@ -40,7 +40,9 @@ def sketch(
     decimal: str | None = None,
     header: bool | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
+    first_year: int | None = None,
     na: Sequence[str] = (),
+    keep_na: bool = False,
     skip: int | None = None,
     skip_footer: int | None = None,
     sheet: str | None = None,
@@ -96,8 +98,12 @@ def sketch(
         Show a progress bar, if standard error is a terminal.
     encoding, delimiter, decimal, header, date_order
         For text files, where these cannot be told from the file.
+    first_year
+        Two-digit years lie in the hundred years from this one.
     na
-        Cells of a text file that are missing, such as ``["-999", "<5"]``, beside the usual ones.
+        Cells that are missing, such as ``["-999", "<5"]``, beside the usual ones.
+    keep_na
+        NA is a level in a text file, as Namibia's code is, and not a missing cell.
     skip, skip_footer
         How many lines of each text file lie above and below the table. Empty lines below it are
         not counted. By default, lines that are plainly titles, footnotes or totals are skipped.
@@ -129,7 +135,7 @@ def sketch_periods(data: Any, on: str, every: Every = "day", **options: Any) -> 
     on : str
         The column of dates. Rows in which it is missing are dropped, with a warning.
     every : {"day", "week", "month"}
-        A week starts on Monday. A time with a zone counts by its day in UTC.
+        A week starts on Monday. A time with a zone counts by its day in that zone.
     **options
         Those of `sketch`. With `epsilon`, every period within the bounds of `on` is released, and
         all of them together cost that budget once.

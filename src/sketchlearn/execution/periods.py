@@ -12,9 +12,9 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.sketching.sketch import MISSING_GROUP
 from sketchlearn.tables.batch import Batch, Coded
-from sketchlearn.tables.dates import DAY
+from sketchlearn.tables.dates import date_part
 from sketchlearn.tables.names import find
-from sketchlearn.tables.schema import Schema
+from sketchlearn.tables.schema import Column, Schema
 
 Every = Literal["day", "week", "month"]
 MONDAY = 4  # days from the start of 1970 to its first Monday
@@ -37,9 +37,12 @@ def by_period(keys: Iterable[str]) -> dict[str, dict[str, str]]:
 
 @dataclass(frozen=True)
 class Periods:
-    """A period is named by its first day, or as 2026-01 for a month. Weeks start on Monday."""
+    """A period is named by its first day, or as 2026-01 for a month. Weeks start on Monday.
 
-    column: str
+    Days are those of the column's own time zone.
+    """
+
+    dates: Column
     place: int  # among the dates
     every: Every
 
@@ -53,7 +56,11 @@ class Periods:
             raise InputError(
                 f"periods need a column of dates, and {name} is not one; there are {dates}"
             )
-        return cls(name, schema.dates.index(name), every)
+        return cls(schema[name], schema.dates.index(name), every)
+
+    @property
+    def column(self) -> str:
+        return self.dates.name
 
     def __call__(self, batch: Batch) -> Coded:
         """Each row's key, which is missing where its date is."""
@@ -79,7 +86,7 @@ class Periods:
 
     def _of_dates(self, seconds: Array) -> Coded:
         present = ~np.isnan(seconds)
-        days = (seconds[present] // DAY).astype(np.int64)
+        days = date_part(seconds[present], "date", self.dates).astype(np.int64)
         days -= (days - MONDAY) % 7 * (self.every == "week")
         starts, places = np.unique(days.astype("M8[D]").astype(self._unit), return_inverse=True)
         codes = np.full(len(seconds), -1, np.int32)

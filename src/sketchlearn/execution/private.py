@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sketchlearn.base import limits
@@ -10,6 +11,7 @@ from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.tables.beside import level_names
 from sketchlearn.tables.names import as_names, matching
+from sketchlearn.tables.pieces import ReadOptions
 from sketchlearn.tables.schema import Column, Schema
 
 if TYPE_CHECKING:
@@ -97,10 +99,11 @@ class PrivacyOptions:
             )
         return unit, limits.check_count(self.max_rows, "--max-rows", limits.ROWS_PER_PERSON)
 
-    def schema_to_read(self, schema: Schema, date_order: str | None) -> Schema:
+    def schema_to_read(self, schema: Schema, text: ReadOptions) -> Schema:
         """The dates have the stated order, and a person's id comes last. 7 and 7.0 are one id."""
-        day_first = {"dmy": True, "mdy": False}.get(date_order or "")
-        columns = [replace(c, day_first=day_first) if c.kind == "date" else c for c in schema]
+        day_first = {"dmy": True, "mdy": False}.get(text.date_order or "")
+        stated = partial(replace, day_first=day_first, first_year=text.first_year)
+        columns = [stated(c) if c.kind == "date" else c for c in schema]
         unit = [] if self.unit is None else as_names([self.unit])
         return Schema((*columns, *(Column(name, "category", "integer") for name in unit)))
 

@@ -21,6 +21,7 @@ from sketchlearn.sketching.reading import Conventions
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.formats.partitions import is_dask
+from sketchlearn.tables.formats.spark import is_spark
 from sketchlearn.tables.names import NOT_CHOSEN, as_names, unasked
 from sketchlearn.tables.pieces import LateColumns
 from sketchlearn.tables.schema import EMPTY, NEW, Schema
@@ -70,7 +71,12 @@ class Request:
             choice=replace(
                 self.choice, usual_weights=None if self.privacy.asked else usual.weights
             ),
-            text=replace(text, na=text.na or usual.na, decimal=text.decimal or usual.decimal),
+            text=replace(
+                text,
+                na=text.na or usual.na,
+                decimal=text.decimal or usual.decimal,
+                keep_na=text.keep_na or usual.keep_na,
+            ),
             missing=self.missing or usual.missing,
         )
 
@@ -110,7 +116,7 @@ class Request:
 
     def _private_plan(self) -> "PrivatePlan | None":
         weighted = self.choice.weights is not None
-        on_cluster = self.running.scheduler is not None or is_dask(self.data)
+        on_cluster = self.running.scheduler is not None or is_dask(self.data) or is_spark(self.data)
         return self.privacy.plan(self.planning.known, self._by, weighted, on_cluster)
 
     def _private_periods(self, private: "PrivatePlan", periods: Periods) -> dict[str, Sketch]:
@@ -148,7 +154,7 @@ class Request:
         _check_choice(choice, plan.schema)
         schema = plan.schema
         if private:
-            schema = self.privacy.schema_to_read(schema, self.text.date_order)
+            schema = self.privacy.schema_to_read(schema, self.text)
         allow_absent = self.planning.first is not None and not private
         return replace(
             choice, columns=None, categories=(), schema=schema, allow_absent=allow_absent
@@ -170,7 +176,11 @@ class Request:
                 )
             text = self.text.checked()
             conventions = Conventions(
-                table.weights, tuple(text.na), text.decimal, self.missing or "keep"
+                table.weights,
+                tuple(text.na),
+                text.decimal,
+                self.missing or "keep",
+                bool(text.keep_na),
             )
             scan = Scan(
                 table, by, threads, device, running.progress, max_rows=most, conventions=conventions

@@ -17,7 +17,7 @@ Outcome = Subtotal | InputError
 
 
 def run_on_spark(work: Work, piece: SparkFrame) -> Subtotal:
-    frame, names, na = piece.needed(work.selection), piece.names, piece.na
+    frame, names = piece.needed(work.selection), piece.names
     shared = frame.sparkSession.sparkContext.broadcast(work)
 
     def sum_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -25,7 +25,7 @@ def run_on_spark(work: Work, piece: SparkFrame) -> Subtotal:
 
         context, work = TaskContext.get(), shared.value
         assert context is not None
-        rows = partition_piece(batches, names, work.selection, na)
+        rows = partition_piece(batches, names, work.selection)
         try:
             outcome = work.sum(0, NAME, rows, seed=context.partitionId())
         except InputError as error:

@@ -50,7 +50,7 @@ class Work:
     ) -> Subtotal:
         """Sum a source that is, or is part of, the table's piece `index`. Each has its own seed."""
         sample = Reservoir(pilot_capacity(len(self.selection.schema)), np.random.default_rng(seed))
-        pieces = pieces_of(source, name, self.selection if self.selection.private else None)
+        pieces = pieces_of(source, name, self.selection)
         read = (
             replace(b, source=name)
             for piece in pieces

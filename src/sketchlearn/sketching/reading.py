@@ -21,6 +21,7 @@ class Conventions:
     na: tuple[str, ...] = ()
     decimal: str | None = None
     missing: str = "keep"
+    keep_na: bool = False
 
     @classmethod
     def from_fields(cls, fields: Any) -> "Conventions":

@@ -13,7 +13,7 @@ from sketchlearn.base.errors import InputError
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.names import check_unique, check_width
 from sketchlearn.tables.pieces import DATE, INDEX, NUMBER, TEXT, Columns, Header
-from sketchlearn.tables.schema import EMPTY
+from sketchlearn.tables.schema import DURATION, EMPTY
 from sketchlearn.tables.stored_types import stored_types
 from sketchlearn.tables.text.numbers import Notation, missing_cells
 
@@ -166,7 +166,7 @@ def describe(
         elif _types.is_null(kind):
             kinds[name] = EMPTY
         else:
-            kinds[name] = "duration" if _types.is_duration(kind) else str(kind)
+            kinds[name] = DURATION if _types.is_duration(kind) else str(kind)
         if name in index:
             kinds[name] = INDEX
     return Header(kinds, forms=forms, types=stored_types(schema))
@@ -206,8 +206,9 @@ def valid_text(cells: pa.Array) -> pa.Array:
 
 
 def _common_length(lists: pa.Array) -> int:
-    lengths = pc.unique(pc.list_value_length(lists).drop_null())
-    return lengths[0].as_py() if len(lengths) == 1 else 0
+    """An empty list is a missing one."""
+    lengths = set(pc.unique(pc.list_value_length(lists)).to_pylist()) - {None, 0}
+    return lengths.pop() if len(lengths) == 1 else 0
 
 
 def stored_names(names: Iterable[str], schema: pa.Schema) -> list[str]:
@@ -231,6 +232,12 @@ def stored_numbers(cells: pa.Array) -> Array:
     )
 
 
+def as_printed(cells: pa.Array) -> Array:
+    """Float32 cells as the decimals that they print as, so that 0.1 is 0.1 at any precision."""
+    coded = cells.dictionary_encode()
+    return floats(coded.dictionary.cast(pa.string()).cast(pa.float64()).take(coded.indices))
+
+
 def floats(cells: pa.Array) -> Array:
     """Numbers as float64, with NaN for a null.
 
@@ -251,6 +258,8 @@ def seconds_of(cells: pa.Array) -> Array:
     """Dates and timestamps as seconds since 1970, and times as seconds since midnight."""
     kind = cells.type
     ticks = cells.view(pa.int32() if kind.bit_width == 32 else pa.int64())
+    # Databases store an infinite date as the largest number, and such a cell is missing.
+    ticks = pc.if_else(pc.less(pc.abs(ticks), 2 ** (kind.bit_width - 1) - 1), ticks, None)
     if _types.is_date(kind):
         return floats(ticks) * DAY if kind.bit_width == 32 else floats(ticks) / _TICKS["ms"]
     # Nanoseconds overflow a float's 53 bits, so whole seconds are split off first.

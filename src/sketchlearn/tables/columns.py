@@ -1,6 +1,8 @@
 """Arrow columns, of whatever type and from whatever source, to batches."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +13,7 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.arrow_types import (
+    as_printed,
     floats,
     is_date,
     is_numeric,
@@ -27,6 +30,8 @@ from sketchlearn.tables.pieces import TEXT, Columns, Header, Piece, Selection
 from sketchlearn.tables.schema import Column
 from sketchlearn.tables.text.date_parsing import read_dates, read_dates_apart
 from sketchlearn.tables.text.numbers import CellError, Notation
+
+_SENTINEL = re.compile(r"-?[0-9]+(\.[0-9]+)?")  # a missing cell that a column of numbers can hold
 
 
 def check_weights(weights: Array, column: str) -> None:
@@ -52,6 +57,10 @@ class Converter:
     ) -> None:
         self.piece, self.schema, self.header = piece, selection.schema, header
         self.notation, self.strict = notation, not selection.private
+        self._keep_na = selection.options.keep_na
+        self._sentinels = [
+            float(text) for text in selection.options.na if _SENTINEL.fullmatch(text)
+        ]
         self._names: dict[str, Names] = {name: {} for name in self.schema.categories}
         self.binding = bind(selection, header, piece.name)
         piece.absent, piece.unexpected = self.binding.absent, self.binding.unexpected
@@ -70,6 +79,11 @@ class Converter:
         others = {binding.weights, *binding.carried, *map(stored, self.schema.continuous)}
         return {name for name in levels - others if name}
 
+    @cached_property
+    def keeping_na(self) -> list[str]:
+        """The stored columns in which NA is a level."""
+        return [own for name, own in self.binding.stored.items() if self.schema[name].keeps_na]
+
     def __call__(
         self, columns: Columns, locate: Callable[[int], str], numbers: Array | None = None
     ) -> Batch:
@@ -87,7 +101,12 @@ class Converter:
                 numbers = np.empty((len(schema.numbers), rows)).T
                 for out, name in zip(numbers.T, schema.numbers, strict=True):
                     stored = binding.stored.get(name)
-                    out[:] = np.nan if stored is None else self._numbers(stored, columns, lists)
+                    tidy = schema[name].tidy
+                    out[:] = (
+                        np.nan if stored is None else self._numbers(stored, columns, lists, tidy)
+                    )
+            for sentinel in self._sentinels:
+                numbers[numbers == sentinel] = np.nan
             dates = np.empty((len(schema.dates), rows)).T
             for out, name in zip(dates.T, schema.dates, strict=True):
                 out[:] = (_dates if self.strict else _dates_apart)(schema[name], cells(name))
@@ -98,7 +117,7 @@ class Converter:
                 check_weights(weights, binding.weights)
             if binding.by:
                 by = self._cells(binding.by, columns, lists)
-                groups = read_groups(binding.by, by, self.strict, self.piece.typed)
+                groups = read_groups(binding.by, by, self.strict, self.piece.typed, self._keep_na)
         except CellError as error:
             place = f"{self.piece.name}, {locate(error.index)}, column {error.column}"
             raise InputError(f"{place}: {error.problem}") from None
@@ -113,7 +132,8 @@ class Converter:
         piece, kind = self.piece, cells.type
         if not self.strict and (pa.types.is_nested(kind) or pa.types.is_temporal(kind)):
             raise CellError(column.name, 0, f"it holds {kind}, not levels")
-        coded = read_levels(column.name, cells, column.form, piece.typed, self._names[column.name])
+        column = replace(column, keeps_na=True) if self._keep_na else column
+        coded = read_levels(column, cells, piece.typed, self._names[column.name])
         if self.strict and not piece.typed and GARBLED in "".join(coded.levels):
             note = (
                 f"{piece.name} has bytes that are not UTF-8 in column {column.name}, and levels "
@@ -122,7 +142,9 @@ class Converter:
             piece.notes = list(dict.fromkeys([*piece.notes, note]))
         return coded
 
-    def _numbers(self, name: str, columns: Columns, lists: dict[str, Array]) -> Array:
+    def _numbers(
+        self, name: str, columns: Columns, lists: dict[str, Array], tidy: bool = False
+    ) -> Array:
         if name not in columns:
             stem, _, element = name.rpartition("[")
             if not self.strict:
@@ -133,6 +155,8 @@ class Converter:
         cells = columns[name]
         if is_text(cells.type):
             return self.notation.read(name, valid_text(cells) if self.piece.typed else cells)
+        if tidy and pa.types.is_float32(cells.type):
+            return as_printed(cells)
         if is_numeric(cells.type) or pa.types.is_null(cells.type):
             return stored_numbers(cells)
         if self.strict and cells.null_count == len(cells):
@@ -142,7 +166,7 @@ class Converter:
     def _elements(self, name: str, lists: pa.Array) -> Array:
         length = sum(column.startswith(f"{name}[") for column in self.header.kinds)
         lengths = floats(pc.list_value_length(lists))
-        present = ~np.isnan(lengths)
+        present = lengths > 0
         if (bad := np.flatnonzero(present & (lengths != length))).size:
             problem = f"the list has {lengths[bad[0]]:.0f} values, and the first has {length}"
             raise CellError(name, bad[0], problem)
@@ -163,7 +187,7 @@ def _element(lists: pa.Array, place: int) -> Array:
 
 def _dates(column: Column, cells: pa.Array) -> Array:
     if is_text(cells.type):
-        return read_dates(column.name, cells, column.form, column.day_first)
+        return read_dates(column, cells)
     if is_date(cells.type) and pa.types.is_time(cells.type) == (column.form == "time"):
         return seconds_of(cells)
     if (missing := without_value(cells)).all():
@@ -175,7 +199,7 @@ def _dates(column: Column, cells: pa.Array) -> Array:
 def _dates_apart(column: Column, cells: pa.Array) -> Array:
     """For a private sketch, which may refuse a column's type but none of its values."""
     if is_text(cells.type):
-        return read_dates_apart(valid_text(cells), column.day_first)
+        return read_dates_apart(valid_text(cells), column)
     if is_date(cells.type) and not pa.types.is_time(cells.type):
         return seconds_of(cells)
     if pa.types.is_null(cells.type):

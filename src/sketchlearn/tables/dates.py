@@ -1,5 +1,8 @@
 """Dates held as seconds, turned back into NumPy's types and into text, and taken apart."""
 
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo, available_timezones
+
 import numpy as np
 
 from sketchlearn.base.arrays import Array
@@ -46,6 +49,22 @@ def zone_offsets(seconds: Array, column: Column) -> Array | float:
     whole = np.nan_to_num(seconds).astype(np.int64)
     local = pc.local_timestamp(pa.array(whole, pa.timestamp("s", column.zone)))
     return np.from_dlpack(local.view(pa.int64())) - whole
+
+
+def zone_of(seconds: Array, offsets: Array) -> str | None:
+    """A time zone whose clocks had these offsets from UTC at these moments, if there is one."""
+    if (offsets == offsets[0]).all():
+        hours, minutes = divmod(int(abs(offsets[0])) // 60, 60)
+        return f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}" if offsets[0] else None
+    step = 1 + len(seconds) // 200
+    cases = list(zip(seconds[::step].tolist(), offsets[::step].tolist(), strict=True))
+
+    def fits(zone: ZoneInfo) -> bool:
+        return all(
+            datetime.fromtimestamp(at, zone).utcoffset() == timedelta(0, by) for at, by in cases
+        )
+
+    return next((name for name in sorted(available_timezones()) if fits(ZoneInfo(name))), None)
 
 
 def from_local(local: Array, column: Column) -> Array:

@@ -4,11 +4,12 @@ import re
 
 import numpy as np
 
+from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import FREE_TEXT, IDENTIFIER
 
-MOST_LEVELS = 1_000  # a sample with more is not a category
+MOST_NAMES = 1_000  # a sample with more is no category if they are phrases, or people's
 MANY_LEVELS = 100  # above this, a hint is enough
 FEW_LEVELS = 12  # a small table may well list this many levels once each
 LONE_CELLS = 1 / 3  # the share of cells alone in their level, which estimates the share unseen
@@ -41,6 +42,7 @@ _JOINED = re.compile(
 _WORDS_ENDING_IN_ID = re.compile(
     r".*(paid|valid|acid|lipid|fluid|liquid|solid|humid|oid)|[abm]id|aid"
 )
+_PERSONAL = re.compile("name|mail|phone|address|user|customer|patient|person|client")
 _ADDRESS = re.compile(r"\S+@\S+\.\w+|https?://\S+|[0-9a-fA-F]{8}(-?[0-9a-fA-F]{4}){3}-?\w{12}")
 
 
@@ -84,10 +86,12 @@ def why_not_a_category(name: str, sample: Coded) -> str | None:
     counts = np.bincount(sample.codes[sample.codes >= 0])
     levels, cells, lone = len(sample.levels), counts.sum(), (counts == 1).sum()
     words = np.median([len(level.split()) for level in sample.levels])
-    if lone == cells and all(map(_ADDRESS.fullmatch, sample.levels)):
+    if (lone == cells or levels > MOST_NAMES) and all(map(_ADDRESS.fullmatch, sample.levels)):
         return IDENTIFIER
+    unseen = lone**2 / (2 * (counts == 2).sum() + 2)  # Chao's estimate of the other levels
+    is_personal = words >= PHRASE_WORDS or _PERSONAL.search("".join(_words(name)))
     if (
-        levels > MOST_LEVELS
+        (levels > MOST_NAMES and (is_personal or levels + unseen > limits.LEVELS))
         or (levels > FEW_LEVELS and lone > LONE_CELLS * cells)
         or (levels > MANY_LEVELS and (lone > LONE_LEVELS * levels or _says_identifier(name)))
         or (lone == cells and words >= SENTENCE_WORDS)

@@ -1,15 +1,14 @@
-"""Settle which columns of a table are kept, and as what kind."""
+"""Settle which columns of a table are kept."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.tables import arrow_types, identifiers
-from sketchlearn.tables.levels import GARBLED, NOT_UTF8, read_levels
+from sketchlearn.tables.judging import is_numeric_identifier, judged, may_have_lost_na, needs_sample
 from sketchlearn.tables.names import (
     EXCLUDED,
     NOT_CHOSEN,
@@ -40,21 +39,13 @@ from sketchlearn.tables.schema import (
     NOT_A_NUMBER,
     Column,
     Schema,
-    form_of_levels,
 )
 from sketchlearn.tables.text.date_parsing import Spelled, two_ways_problem
 from sketchlearn.tables.text.formula_escaping import unguarded_name
 from sketchlearn.tables.text.numbers import (
     CellError,
-    CellwiseNotation,
-    Notation,
-    matches,
-    plain_numbers,
 )
-from sketchlearn.tables.text.totals import is_total_label
 
-STRAY_SHARE = 0.01  # of a date column's cells; with more that are not dates, it is text
-FEWEST_DATES = 4  # beside a stray cell
 _READABLE = (NUMBER, TEXT, DATE, EMPTY, PARTITION_KEY)
 
 
@@ -79,6 +70,7 @@ def select(
         fixed=choice.schema is not None,
         allow_absent=choice.schema is not None and choice.allow_absent,
         carry=tuple(find(expanded(choice.carry, header), header.kinds, where)),
+        options=options,
     )
     if choice.schema is None:
         selection = _chosen(pieces, header, choice, selection)
@@ -116,19 +108,21 @@ def _chosen(
             left_out[own] = header.kinds[spelled.pop(name)]
     # Only a column whose name hints at it can be a numeric identifier, and x0, x1, … never do.
     hinted = set(filter(identifiers.hints_at_identifier, spelled.values() if header.named else ()))
-    sampled = [name for name in spelled.values() if name not in header.forms or name in hinted]
+    sampled = [name for name in spelled.values() if needs_sample(name, header) or name in hinted]
     sampler = Sampler(pieces, sampled, len(header.kinds))
     columns, kept_identifiers = [], []
     for name, own in spelled.items():
         try:
-            column = _judged(own, header, sampler, own in named, own in categories)
+            column = judged(
+                own, header, sampler, own in named, own in categories, choice.numbers_only
+            )
         except CellError as error:
             raise InputError(f"{where}, column {own}: {error.problem}") from None
         if isinstance(column, str):
             left_out[own] = column
         elif own not in named and choice.numbers_only and column.kind != "number":
             left_out[own] = NOT_A_NUMBER
-        elif own in named or own not in hinted or not _is_numeric_identifier(column, sampler):
+        elif own in named or own not in hinted or not is_numeric_identifier(column, sampler):
             columns.append(column if name == own else replace(column, name=name))
         elif choice.skip_identifiers:
             left_out[own] = IDENTIFIER
@@ -140,6 +134,13 @@ def _chosen(
         what = "numeric column" if choice.numbers_only else "column"
         raise InputError(f"{where} has no {what} to use" + (reasons and f"; it has {reasons}"))
     check_width(len(columns), where)
+    if selection.options.keep_na:
+        columns = [replace(own, keeps_na=own.kind == "category") for own in columns]
+    elif codes := [
+        own.name for own in columns if may_have_lost_na(own, sampler.cells.get(own.name))
+    ]:
+        note = f"NA is missing in {listing(codes)}; if it is a code there, pass --keep-na"
+        pieces[0].notes = [*pieces[0].notes, note]
     schema = Schema(tuple(_with_type(own, header.types.get(spelled[own.name])) for own in columns))
     return replace(selection, schema=schema, left_out=left_out, identifiers=tuple(kept_identifiers))
 
@@ -157,95 +158,6 @@ def _as_meant(name: str, header: Header, piece: Piece) -> str:
     return name if meant in header.kinds else meant
 
 
-def _judged(
-    name: str, header: Header, sampler: Sampler, named: bool, as_category: bool
-) -> Column | str:
-    """A column's kind and form, or the reason to leave it out. A `named` column is always kept."""
-    form = header.forms.get(name)
-    if form is None and name in sampler.cells:  # it may be typed in a later file
-        kind = sampler.cells[name].type
-        form = (
-            arrow_types.form_of(kind)
-            if arrow_types.is_numeric(kind) or arrow_types.is_date(kind)
-            else None
-        )
-    if form is not None:
-        is_number = form in ("float", "integer", "boolean")
-        if as_category:
-            return Column(name, "category", form if is_number else "text")
-        return Column(name, "number" if is_number else "date", form)
-    cells, typed = sampler.cells[name], sampler.typed[name]
-    if not arrow_types.is_text(cells.type) and cells.null_count < len(cells):
-        if named:
-            raise CellError(name, 0, f"it holds {cells.type}, not numbers, categories or dates")
-        return str(cells.type)
-    is_key = header.kinds[name] in (PARTITION_KEY, OUTER_KEY)
-    values = cells.filter(pa.array(~arrow_types.without_value(cells)))
-    if len(values) and not as_category:
-        if not is_key and (form := _form_of_numbers(name, values)):
-            return Column(name, "number", form)
-        if column := _as_dates(name, values):
-            return column
-    sample = read_levels(name, cells, "text", typed)
-    levels = list(sample.levels)
-    if not len(values) and not as_category and (not levels or name in sampler.unseen):
-        return Column(name) if named or name in sampler.unseen else EMPTY
-    if not typed and GARBLED in "".join(levels):
-        if named:
-            raise CellError(name, 0, NOT_UTF8)
-        return "not UTF-8; see --encoding"
-    reason = None if named or is_key else identifiers.why_not_a_category(name, sample)
-    return reason or Column(name, "category", form_of_levels(levels))
-
-
-def _form_of_numbers(name: str, values: pa.Array) -> str | None:
-    """The form of text that holds numbers, and None for other text."""
-    if plain_numbers(values) is not None:  # these need no slow scan
-        return "integer" if matches(values, "^[+-]?[0-9]+$").all() else "float"
-    if Notation().kind(name, values) != NUMBER:
-        return None
-    if matches(values, r"^\s*[+-]?[0-9]+\s*$").all():
-        return "integer"
-    return "boolean" if matches(values, r"(?i)^\s*(true|false)\s*$").all() else "float"
-
-
-def _as_dates(name: str, values: pa.Array) -> Column | None:
-    """The column, if its values are dates but for a stray few, which reading will then name."""
-    if is_total_label(values[-1].as_py()):
-        values = values[:-1]
-    if not len(values) or matches(values, "[0-9]").mean() < 0.5:
-        return None
-    spelled = Spelled.of(values)
-    readable = np.isfinite(spelled.seconds(None))
-    stray = ~readable & ~spelled.missing
-    if stray.any():
-        # Such cells as 25:10 or 2012-13 show that the rest are durations or seasons.
-        other_meaning = stray & (spelled.has("hour") != spelled.has("year"))
-        if (
-            (other_meaning & ~spelled.has("day") & ~spelled.has("first")).any()
-            or stray.sum() > max(1, STRAY_SHARE * len(values))
-            or readable.sum() < FEWEST_DATES
-        ):
-            return None
-    if not readable.any() or spelled.are_seasons:
-        return None
-    return Column(name, "date", spelled.form)
-
-
-def _is_numeric_identifier(column: Column, sampler: Sampler) -> bool:
-    if column.kind != "number":
-        return False
-    cells = sampler.cells[column.name]
-    if arrow_types.is_text(cells.type):
-        values = CellwiseNotation().read(column.name, cells)
-    elif pa.types.is_integer(cells.type) and cells.null_count < len(cells):
-        # Floats cannot tell 19-digit keys apart, but their distances from the least they can.
-        values = arrow_types.floats(pc.subtract(cells, pc.min(cells)))
-    else:
-        values = arrow_types.floats(cells)
-    return identifiers.is_numeric_identifier(column.name, values)
-
-
 def _with_date_orders(
     schema: Schema,
     own_names: dict[str, str],
@@ -256,6 +168,10 @@ def _with_date_orders(
     """Settle whether 01/02/2026 has its day first, reading as far down the column as it takes."""
     if not schema.dates:
         return schema
+    if year := options.first_year:
+        schema = Schema(
+            tuple(replace(c, first_year=year) if c.kind == "date" else c for c in schema)
+        )
     if options.date_order:
         day_first = options.date_order == "dmy"
         return Schema(

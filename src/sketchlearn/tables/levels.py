@@ -1,6 +1,7 @@
 """The levels of a category and the names of groups, as text, from a column of any type."""
 
 import contextlib
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -10,8 +11,8 @@ import pyarrow.compute as pc
 from sketchlearn.base import limits
 from sketchlearn.tables.arrow_types import is_text, stored_numbers, valid_text
 from sketchlearn.tables.batch import Coded
-from sketchlearn.tables.missing import AMONG_LEVELS
-from sketchlearn.tables.schema import LEVEL_FORMS
+from sketchlearn.tables.missing import missing_levels
+from sketchlearn.tables.schema import LEVEL_FORMS, Column
 from sketchlearn.tables.text.formula_escaping import unguarded
 from sketchlearn.tables.text.numbers import CellError
 
@@ -24,32 +25,33 @@ _WRITTEN_IN_FULL = 1e9  # Arrow writes a larger float with an exponent, as in 1.
 _MOMENT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8})"
 
 
-def read_levels(
-    column: str, cells: pa.Array, form: str, typed: bool, known: Names | None = None
-) -> Coded:
+def read_levels(column: Column, cells: pa.Array, typed: bool, known: Names | None = None) -> Coded:
     """A category. Unless its form is text, 1, 1.0 and "1" are one level.
 
-    In a `typed` source only a null or empty cell is missing, and text is kept as it is. `known` is
-    the caller's memory of this column's values, so that each is looked at once.
+    In a `typed` source only a null or empty cell is missing. `known` is the caller's memory of this
+    column's values, so that each is looked at once.
     """
-    as_written = form == "text" and (is_text(cells.type) or pa.types.is_dictionary(cells.type))
+    is_spelled = is_text(cells.type) or pa.types.is_dictionary(cells.type)
 
     def named(values: pa.Array) -> pa.Array:
-        names = _names(values, typed, AMONG_LEVELS)
-        return names if as_written else _canonical(names)
+        names = _names(values, typed, missing_levels(column.keeps_na))
+        names = _tidied(names) if column.tidy else names
+        return names if is_spelled and column.form == "text" else _canonical(names)
 
-    return _coded(_encoded(column, cells, "be levels"), named, {} if known is None else known)
+    return _coded(_encoded(column.name, cells, "be levels"), named, {} if known is None else known)
 
 
-def read_groups(column: str, cells: pa.Array, strict: bool = True, typed: bool = True) -> Coded:
+def read_groups(
+    column: str, cells: pa.Array, strict: bool = True, typed: bool = True, keep_na: bool = False
+) -> Coded:
     """Group names, without padding, and the same whether a file holds 1, 1.0 or "1".
 
     A private sketch is not `strict`. Its public list says whether a name such as NA is a group.
     """
 
     def named(values: pa.Array) -> pa.Array:
-        names = _names(values, typed, AMONG_LEVELS if strict else ("",))
-        return _canonical(pc.utf8_trim_whitespace(names))
+        names = _names(values, typed, missing_levels(keep_na) if strict else ("",))
+        return _canonical(_tidied(names))
 
     groups = _coded(_encoded(column, cells, "name groups"), named, {})
     if strict and (garbled := groups.mapped([GARBLED in n for n in groups.levels], False)).any():
@@ -93,6 +95,11 @@ def _names(values: pa.Array, typed: bool, missing: tuple[str, ...]) -> pa.Array:
         return names
     names = unguarded(pc.utf8_trim_whitespace(names))
     return pc.if_else(pc.is_in(names, pa.array(missing)), "", names)
+
+
+def _tidied(names: pa.Array) -> pa.Array:
+    tidied = (name and unicodedata.normalize("NFC", name.strip()) for name in names.to_pylist())
+    return pa.array(tidied, pa.large_string())
 
 
 def _spelled(values: pa.Array) -> pa.Array:

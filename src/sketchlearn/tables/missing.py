@@ -18,8 +18,13 @@ AMONG_NUMBERS_AS_WRITTEN = sorted(
     {case(word) for word in AMONG_NUMBERS for case in (str, str.upper, str.title)}
 )
 
-ALSO_AMONG_DATES = r"^(nat|0000-00-00( 00:00:00)?)$"  # as pandas and MySQL write a missing date
+ALSO_AMONG_DATES = r"^(nat|-?infinity|0000-00-00( 00:00:00)?)$"  # from pandas and databases
 AMONG_OBJECTS = ("None", "nan", "NaN", "sNaN", "<NA>", "NaT", "--")  # as `str` spells Python's
+
+
+def missing_levels(keep_na: bool) -> tuple[str, ...]:
+    """NA is the one of them that is also a common code, as of Namibia and North America."""
+    return tuple(text for text in AMONG_LEVELS if not (keep_na and text == "NA"))
 
 
 def is_missing(cell: str) -> bool:

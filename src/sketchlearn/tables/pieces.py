@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sketchlearn.base import limits
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.parcels import Parcel, placed, ready
@@ -35,7 +36,9 @@ class ReadOptions:
     decimal: str | None = None
     header: bool | None = None
     date_order: Literal["dmy", "mdy"] | None = None
+    first_year: int | None = None  # of the century that two-digit years lie in
     na: Sequence[str] = ()  # more ways to spell a missing cell
+    keep_na: bool = False  # whether NA is a level, as Namibia's code is
     skip: int | None = None  # lines above the table; None to look for titles
     skip_footer: int | None = None  # lines below it that are not empty; None to look for them
     sheet: str | None = None  # of a workbook; None if only one holds anything
@@ -51,6 +54,8 @@ class ReadOptions:
             raise InputError(f"the decimal mark must be . or , and not {self.decimal!r}")
         if self.date_order not in (None, "dmy", "mdy"):
             raise InputError(f"the date order must be dmy or mdy, not {self.date_order!r}")
+        if self.first_year is not None:
+            limits.check_count(self.first_year, "the first year", 9900)
         try:
             "".encode(self.encoding or "utf-8")
         except LookupError:
@@ -60,6 +65,12 @@ class ReadOptions:
                 raise InputError(f"{name} must be a number of lines, not {lines!r}")
         na = [self.na] if np.isscalar(self.na) else self.na
         return replace(self, delimiter=delimiter, na=tuple(str(text).strip() for text in na))
+
+    def check_without_files(self) -> None:
+        """Refuse the options that only a file could follow."""
+        layout = ("encoding", "delimiter", "header", "skip", "skip_footer", "sheet")
+        if given := [name for name in layout if getattr(self, name) is not None]:
+            raise InputError(f"{given[0]} says how to read a file, and this table is not in one")
 
 
 @dataclass(frozen=True)
@@ -119,6 +130,7 @@ class Selection:
     private: bool = False
     carry: tuple[str, ...] = ()
     in_order: bool = False
+    options: ReadOptions = ReadOptions()
 
     @property
     def not_numbers(self) -> set[str]:
@@ -132,6 +144,7 @@ class Piece(ABC):
     extent: float | None = None  # its size against the other pieces, if that is known
     once = False  # whether reading it uses it up
     typed = True  # whether it can mark a cell as missing, which a text file can only spell
+    quotes_text = False  # whether it tells the level "NA" from a missing cell by its quotes
     glimpsed = False  # whether only some of its rows can be seen from here
     first_row = 0  # its place in its input
     may_glance = False  # whether its header may come from its top alone; see `LateColumns`

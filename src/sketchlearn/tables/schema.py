@@ -25,7 +25,7 @@ LEVEL_FORMS = {
 
 # Reasons for leaving a column out that other layers act on.
 IDENTIFIER, FREE_TEXT, EMPTY = "identifier", "free text", "empty"
-NOT_A_NUMBER = "not a number"
+NOT_A_NUMBER, DURATION = "not a number", "duration"
 NEW, RETYPED = "not in the first sketch", "of another kind in the first sketch"
 
 
@@ -36,6 +36,11 @@ class Column:
     `form` is the column's own type, one of `FORMS`. `day_first` records how its text settled
     dates such as 01/02/2026, so that a later shard that does not settle it is read the same way.
     A typed source also tells a date's time `zone`, and the very type that it is `stored` in.
+
+    The rest say how later rows are read, so a plan keeps them. A two-digit year lies in the century
+    from `first_year`. A `tidy` column's levels lose their padding and are in Unicode's composed
+    form, and its float32 numbers are the decimals that they print as. With `keeps_na`, NA is a
+    level, and no missing cell.
     """
 
     name: str
@@ -44,6 +49,9 @@ class Column:
     day_first: bool | None = field(default=None, compare=False)
     zone: str | None = field(default=None, compare=False)
     stored: str | None = field(default=None, compare=False)
+    first_year: int | None = field(default=None, compare=False)
+    tidy: bool = field(default=False, compare=False)
+    keeps_na: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -108,7 +116,7 @@ class Schema:
 
     def fields(self) -> list[dict[str, Any]]:
         """As a sketch or model file holds it."""
-        optional = ("zone", "stored")
+        optional = ("zone", "stored", "first_year", "tidy", "keeps_na")
         entries = (asdict(column).items() for column in self.columns)
         return [{key: own for key, own in entry if own or key not in optional} for entry in entries]
 
@@ -118,6 +126,7 @@ class Schema:
         names([column.name for column in columns])
         require(all(column.form in FORMS[column.kind] for column in columns))
         require(all(isinstance(own, str | None) for c in columns for own in (c.zone, c.stored)))
+        require(all(isinstance(column.first_year, int | None) for column in columns))
         return cls(columns)
 
 

@@ -76,7 +76,7 @@ class Table:
             piece.may_glance = glance and not (self.once or self.remote)
         with unchanged(self.stamps.values()):
             try:
-                self.selection = _private(choice) or self._choose()
+                self.selection = _private(choice, options) or self._choose()
             except (InputError, LateColumns):  # a column that was asked for may lie further down
                 if not isinstance(self.pieces[0] if self.pieces else None, ScannedPiece):
                     raise
@@ -100,7 +100,7 @@ class Table:
         if choice.schema is None:
             raise InputError(f"{listing(self.files, 3) or 'the input'}: there are no rows to read")
         weights, by = (n if isinstance(n, str) else None for n in (choice.weights, choice.by))
-        return Selection(choice.schema, weights, by, fixed=True)
+        return Selection(choice.schema, weights, by, fixed=True, options=options)
 
     @property
     def schema(self) -> Schema:
@@ -150,7 +150,7 @@ class Table:
     def device_array(self) -> Any:
         """The table, if it is an array on a GPU whose columns are all features, in order."""
         array: Any = getattr(self.pieces[0], "data", None) if self.pieces else None
-        if not hasattr(array, "copy_to_host") or self._beside:
+        if not hasattr(array, "copy_to_host") or self._beside or self.selection.options.na:
             return None
         features, names = self.schema.numbers, default_names(array.shape[1])
         plain = not (self.weights or self.by) and len(features) == len(names) == len(self.schema)
@@ -241,20 +241,23 @@ class Table:
         return sum(int(piece.extent or 0) for piece in self.pieces)
 
     def _open(self, data: Any, options: ReadOptions, choice: Choice) -> list[Piece]:
-        if is_dask(data):
-            return partitions(data)
-        if is_spark(data):
-            return spark_pieces(data, options.na)
-        private = _private(choice)
-        if is_arrow_stream(data):
-            return [memory.IterablePiece(stream_blocks(data), private, options.na)]
         data = [data] if isinstance(data, str | os.PathLike) else data
-        if isinstance(data, Iterator) and not isinstance(data, io.IOBase):
+        if isinstance(data, Iterator) and not (
+            isinstance(data, io.IOBase) or is_arrow_stream(data)
+        ):
             head = list(itertools.islice(data, 1))
             data = itertools.chain(head, data)
             data = list(data) if _are_paths(head) else data  # such as Path.glob()
         if isinstance(data, list | tuple) and _are_paths(data):
             return self._open_files(data, options, choice)
+        options.check_without_files()
+        if is_dask(data):
+            return partitions(data, options.na)
+        if is_spark(data):
+            return spark_pieces(data, options.na)
+        private = _private(choice, options)
+        if is_arrow_stream(data):
+            return [memory.IterablePiece(stream_blocks(data), private, options.na)]
         if memory.in_memory(data, choice.private):
             return memory.memory_pieces(data, "the table", private=private, na=options.na)
         if not isinstance(data, Iterable) or isinstance(data, bytes | io.IOBase):
@@ -278,7 +281,7 @@ class Table:
         if choice.schema is not None:  # an empty shard is fine, whatever its name says
             empty = {stamp.path for stamp in self.stamps.values() if stamp.size == 0}
             found = [file for file in found if file.path not in empty]
-        private = _private(choice)
+        private = _private(choice, options)
         return [piece for file in found for piece in file_pieces(file, options, private)]
 
 
@@ -293,12 +296,14 @@ def typed_columns(paths: Sequence[PathLike], options: ReadOptions) -> dict[str, 
     raise InputError(f"{listing(paths, 3)}: there are no rows to read")
 
 
-def _private(choice: Choice) -> Selection | None:
+def _private(choice: Choice, options: ReadOptions) -> Selection | None:
     """The selection of a private sketch, which is made without a look at the table."""
     if not choice.private or choice.schema is None:
         return None
     by = choice.by if isinstance(choice.by, str) else None
-    return Selection(choice.schema, by=by, fixed=True, private=True, in_order=choice.in_order)
+    return Selection(
+        choice.schema, by=by, fixed=True, private=True, in_order=choice.in_order, options=options
+    )
 
 
 def _drained(batches: deque[Batch]) -> Iterator[Batch]:

@@ -150,9 +150,10 @@ def test_json_records_lists_and_later_files(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("t.jsonl", '{"a": 1}\n\n{"a": "x"}\n', "line 3: .*from number to string"),
-        ("t.jsonl", '{"a": 1}\n{"a": 2', "one JSON object"),
-        ("t.json", '[{"a": 1}, {"a": 2}]', "one JSON object"),
+        ("t.jsonl", '{"a": 1}\n\n{"a": "x"}\n', "row 2, column a: 'x' is not a number"),
+        ("t.jsonl", '{"a": 1}\n\n{"a": 2', "line 3: this is not valid JSON"),
+        ("t.json", "[[1, 2], [3, 4]]", "must be a JSON object"),
+        ("t.json", '{"a": {"0": 1, "1": 2}}', "is one object, with its rows or columns inside"),
         ("t.txt", '{"a": 1, "b": 2}\n{"a": 2, "b": 3}\n', "looks like JSON"),
         ("t.xlsx", "a,b\n1,2\n", "cannot read the workbook"),
     ],

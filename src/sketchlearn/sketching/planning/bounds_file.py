@@ -84,7 +84,7 @@ def _entry(name: str, entry: Any) -> tuple[Column, Domain]:
 
 def _date(name: str, ends: list[Any]) -> tuple[Column, Domain]:
     text = as_text(ends)
-    low, high = read_dates_apart(text, None).tolist()
+    low, high = read_dates_apart(text, Column(name, "date")).tolist()
     if not low < high:
         raise InputError(
             f"the bounds of {name} must be two numbers, or two dates such as 2026-01-31, with "
@@ -104,4 +104,4 @@ def _category(name: str, levels: list[Any]) -> tuple[Column, Domain]:
     if not spelled:
         raise InputError(f"the bounds of {name} list no level")
     form = "text" if texts else form_of_levels(spelled)
-    return Column(name, "category", form), LevelList(tuple(spelled))
+    return Column(name, "category", form, keeps_na="NA" in spelled), LevelList(tuple(spelled))

@@ -57,7 +57,12 @@ from sketchlearn.tables.text.numbers import (
     notation_for,
     shows_point,
 )
-from sketchlearn.tables.text.totals import footnote_line, is_total_label, summary_rows
+from sketchlearn.tables.text.totals import (
+    first_subtotal,
+    footnote_line,
+    is_total_label,
+    summary_rows,
+)
 
 ROUNDING = 1e-3  # how far a printed total may be from the sum of the printed rows
 _CODED = pa.dictionary(pa.int32(), pa.string())
@@ -73,6 +78,7 @@ class TextPiece(Piece):
     """
 
     typed = False
+    has_blank_lines = True  # whether a line that holds no value is no row
     done: float | None = None  # the share of the file that has been read
 
     def __init__(self, path: File | None, options: ReadOptions, private: bool = False) -> None:
@@ -132,7 +138,7 @@ class TextPiece(Piece):
         if selection.in_order and head.strip() and len(layout.delimiter) > 1:
             raise InputError(f"{self.name} has no header to show its delimiter; pass --delimiter")
         header = Header(dict.fromkeys(layout.names, NUMBER))
-        convert = Converter(self, selection, header, notation_for(selection, options.decimal))
+        convert = Converter(self, selection, header, notation_for(selection))
         stored = convert.binding.names
         for chunk in itertools.chain(head.split("\n", layout.skip)[layout.skip :], chunks):
             parts = parse_apart(chunk, layout.delimiter, layout.names, stored, options.na)
@@ -160,15 +166,15 @@ class _Reader:
         head = next(chunks, "")
         if _JSON.match(head):
             raise InputError(
-                f"{self.where} looks like JSON, which is read only from a file named .jsonl "
-                "that has one object on each line"
+                f"{self.where} looks like JSON, which is read only from a .json or .jsonl file"
             )
         if not (layout := find_layout(head, self.options, self.where)):
             return
         self.layout, self.delimiter = layout, layout.delimiter
         self.above = layout.skip + (self.options.skip or 0)  # lines above the first row
         self.names = [name or f"(column {place})" for place, name in enumerate(layout.names, 1)]
-        self.notation = Notation(self.options.decimal, doubt=layout.delimiter == ";")
+        self.notation = Notation(self.options.decimal, layout.delimiter)
+        piece.quotes_text = '"NA"' in head
         if layout.titles:
             piece.note(f"starts with {counted(layout.titles, 'line')} of titles; skipped")
         if not layout.named:
@@ -289,7 +295,14 @@ class _Reader:
             wait()
         if not (cells := cells or self.as_text(chunk, line, binding.names)):
             return None
-        batch = convert(cells, functools.partial(self._locate, chunk, line))
+        if self.piece.quotes_text and (own := convert.keeping_na):
+            cells = {**cells, **self.as_text(chunk, line, own)}
+        batch = convert(cells, locate := functools.partial(self._locate, chunk, line))
+        if self.options.skip_footer != 0 and (row := first_subtotal(batch)) is not None:
+            raise InputError(
+                f"{self.where}, {locate(row)}: this looks like a subtotal of other rows; remove "
+                "the subtotals, or keep every row with --skip-footer 0"
+            )
         return replace(batch, blank=self._blank_lines(chunk, line, batch))
 
     def _plainly(
@@ -306,7 +319,8 @@ class _Reader:
         cells: Columns = {}
         try:
             arguments = self.names, types, self._is_filler, self.options.na, mark or _NO_MARK
-            return (cells := parse(chunk, self.delimiter, *arguments))
+            bare_na = self.piece.quotes_text and set(types.values()) == {pa.string()}
+            return (cells := parse(chunk, self.delimiter, *arguments, bare_na))
         finally:
             # A quote that is left open swallows lines, so if each line is a row, none is.
             if '"' in chunk and line_count(chunk) != max(map(len, cells.values()), default=0):
@@ -343,7 +357,7 @@ class _Reader:
 
     def _blank_lines(self, chunk: str, line: int, batch: Batch) -> Array | None:
         """Which lines hold no value at all. With one column, such a line is a missing cell."""
-        blank = np.ones(len(batch), bool)
+        blank = np.full(len(batch), self.piece.has_blank_lines)
         absent = itertools.chain(
             map(np.isnan, [*batch.numbers.T, *batch.dates.T]),
             (category.codes < 0 for category in batch.categories),

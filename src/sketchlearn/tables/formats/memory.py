@@ -78,7 +78,7 @@ def _as_table(data: Any, name: str, private: Selection | None) -> Any:
             data = data.set_axis(default_names(data.shape[1]), axis=1)
         return _from_columns(data.items(), private)
     if is_instance(data, "polars", "DataFrame"):
-        return data.to_arrow()
+        return from_polars(data)
     if isinstance(data, dict):
         return _from_columns(data.items(), private)
     if hasattr(type(data), "__arrow_c_stream__") and not isinstance(data, pa.ChunkedArray):
@@ -104,6 +104,14 @@ def _as_table(data: Any, name: str, private: Selection | None) -> Any:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} holds {array.dtype}, not real numbers")
     return array
+
+
+def from_polars(frame: Any) -> pa.Table:
+    """Arrow has no integers of 128 bits, so those come as their digits."""
+    wide = [name for name, kind in frame.schema.items() if "Int128" in str(kind)]
+    nested = [name for name in wide if frame.schema[name].is_nested()]
+    frame = frame.with_columns(frame[name].cast(str) for name in wide if name not in nested)
+    return frame.with_columns(**dict.fromkeys(nested)).to_arrow()
 
 
 def _device_array(data: Any, name: str) -> Any:

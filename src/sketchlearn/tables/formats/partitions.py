@@ -19,22 +19,21 @@ def is_dask(data: object) -> bool:
     return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
 
 
-def partitions(collection: Any) -> list[Piece]:
+def partitions(collection: Any, na: Sequence[str]) -> list[Piece]:
     if not hasattr(collection, "to_delayed") or not 0 < getattr(collection, "ndim", 0) <= 2:
         raise InputError("of Dask's collections, only frames and 2-D arrays are tables")
     if hasattr(collection, "rechunk"):
         whole_rows = collection.rechunk({1: -1}) if collection.numblocks[1:] > (1,) else collection
-        return [Partition(lazy) for lazy in whole_rows.to_delayed().ravel()]
-    return [Partition(lazy) for lazy in collection.to_delayed()]
+        return [Partition(lazy, na) for lazy in whole_rows.to_delayed().ravel()]
+    return [Partition(lazy, na) for lazy in collection.to_delayed()]
 
 
-def pieces_of(source: Any, name: str, private: Selection | None = None) -> list[Piece]:
+def pieces_of(source: Any, name: str, selection: Selection) -> list[Piece]:
     """What a worker reads: a piece of a file, or a partition that Dask has computed for it."""
-    return (
-        [source]
-        if isinstance(source, Piece)
-        else memory_pieces(source, name, pieces=1, private=private)
-    )
+    if isinstance(source, Piece):
+        return [source]
+    private = selection if selection.private else None
+    return memory_pieces(source, name, 1, private, selection.options.na)
 
 
 def _spaced(rows: Any) -> Any:
@@ -67,10 +66,11 @@ class Partition(Glimpsed):
     """Its glimpse is evenly spaced rows of `lazy`."""
 
     lazy: Any
+    na: Sequence[str]
     name = "the Dask collection"
 
     @cached_property
     def _glimpse(self) -> list[Piece]:
         from dask import delayed
 
-        return pieces_of(delayed(_spaced)(self.lazy).compute(), self.name)
+        return memory_pieces(delayed(_spaced)(self.lazy).compute(), self.name, 1, na=self.na)

@@ -38,7 +38,22 @@ def spark_pieces(frame: Any, na: Sequence[str]) -> list[Piece]:
             from pyspark.ml.functions import vector_to_array
 
             frame = frame.withColumn(column.name, vector_to_array(column.name))
+        elif not _suits_arrow(column.dataType):
+            # An interval of months, say. An empty duration stands in for it, and is left out.
+            from pyspark.sql.functions import lit
+
+            frame = frame.withColumn(column.name, lit(None).cast("interval day to second"))
     return [SparkFrame(frame, dict(zip(frame.columns, names, strict=True)), na)]
+
+
+def _suits_arrow(kind: Any) -> bool:
+    from pyspark.errors import PySparkException
+    from pyspark.sql.pandas.types import to_arrow_type
+
+    try:
+        return to_arrow_type(kind) is not None
+    except PySparkException:
+        return False
 
 
 @dataclass
@@ -70,14 +85,11 @@ class SparkFrame(Glimpsed):
 
 
 def partition_piece(
-    batches: Iterable[pa.RecordBatch],
-    names: dict[str, str],
-    selection: Selection,
-    na: Sequence[str],
+    batches: Iterable[pa.RecordBatch], names: dict[str, str], selection: Selection
 ) -> Piece:
     """What a task reads: the batches of one partition of `SparkFrame.needed`."""
     blocks = (
         block.rename_columns([names[column] for column in block.column_names])
         for block in blocks_of(batches)
     )
-    return IterablePiece(blocks, selection if selection.private else None, na)
+    return IterablePiece(blocks, selection if selection.private else None, selection.options.na)

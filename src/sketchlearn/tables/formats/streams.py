@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.batch import Batch, batch_rows
-from sketchlearn.tables.formats.memory import ArrowPiece, is_instance
+from sketchlearn.tables.formats.memory import ArrowPiece, from_polars, is_instance
 from sketchlearn.tables.pieces import Columns, Header, Piece, Selection
 
 BLOCK_BYTES = 1 << 24  # a row may hold long texts or lists, so rows alone do not bound a block
@@ -31,7 +31,7 @@ def stream_blocks(stream: Any, rows: int | None = None) -> Iterator[pa.Table]:
     """The rows of anything with `__arrow_c_stream__`, or of a polars query."""
     if _is_lazy(stream):
         frames = stream.collect_batches()
-        yield from blocks_of((b for frame in frames for b in frame.to_arrow().to_batches()), rows)
+        yield from blocks_of((b for frame in frames for b in from_polars(frame).to_batches()), rows)
         return
     try:
         yield from blocks_of(pa.RecordBatchReader.from_stream(stream), rows)

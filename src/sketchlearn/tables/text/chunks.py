@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -25,40 +26,50 @@ _QUOTED = r'"(?:[^"\n]++|"")*+"'
 _CODECS = {"gzip": rb"\x1f", "zstd": rb"\x28\xb5\x2f\xfd", "bz2": rb"BZh[1-9](1AY|\x17rE)"}
 
 
-def read_lines(
-    file: io.BufferedReader, options: ReadOptions, where: str, strict: bool
-) -> Iterator[str]:
-    """Chunks of the lines that the user does not skip. Unless `strict`, no line is an error."""
-    start, skip, held, size = file.peek(8), options.skip or 0, "", CHUNK
+@contextmanager
+def decoded(
+    file: io.BufferedReader, options: ReadOptions, where: str
+) -> Iterator[io.TextIOWrapper]:
+    """A file's text, whether or not it is compressed."""
+    start = file.peek(8)
     codec = next((name for name, magic in _CODECS.items() if re.match(magic, start)), None)
     binary = pa.CompressedInputStream(file, codec) if codec else file
     # A stray byte in a column that nobody reads does no harm; in one that is read, it is found.
     with io.TextIOWrapper(binary, options.encoding or "utf-8-sig", errors="replace") as text:
         try:
-            while chunk := text.read(size):
-                size = min(LATER_CHUNKS * CHUNK, LONGEST_ROW - 1)  # so only its last line is long
-                chunk += (rest := text.readline(LONGEST_ROW))
-                check_text(chunk if strict else "", where)
-                if len(chunk) - (last := chunk.rfind("\n", 0, -1) + 1) >= LONGEST_ROW:
-                    if strict:
-                        raise InputError(f"{where} has a line of over {LONGEST_ROW:,} characters")
-                    while rest and not rest.endswith("\n"):
-                        rest = text.readline(LONGEST_ROW)
-                    chunk = chunk[:last] + "\0"
-                *above, chunk = (chunk if chunk.endswith("\n") else chunk + "\n").split("\n", skip)
-                chunk, skip = held + chunk, skip - len(above)
-                end = len(chunk)
-                for _ in range(min(options.skip_footer or 0, end)):
-                    end = chunk[:end].rstrip().rfind("\n") + 1
-                held = chunk[end:]
-                if end:
-                    yield chunk[:end]
+            yield text
         except UnicodeError:
             raise InputError(f"{where} is not {text.encoding} text") from None
         except OSError as error:
             if codec and "Truncated" in str(error):
                 raise InputError(f"{where} is cut short: its {codec} data ends early") from None
             raise InputError(f"{where} is damaged: {error}") if codec else error from None
+
+
+def read_lines(
+    file: io.BufferedReader, options: ReadOptions, where: str, strict: bool
+) -> Iterator[str]:
+    """Chunks of the lines that the user does not skip. Unless `strict`, no line is an error."""
+    skip, held, size = options.skip or 0, "", CHUNK
+    with decoded(file, options, where) as text:
+        while chunk := text.read(size):
+            size = min(LATER_CHUNKS * CHUNK, LONGEST_ROW - 1)  # so only its last line is long
+            chunk += (rest := text.readline(LONGEST_ROW))
+            check_text(chunk if strict else "", where)
+            if len(chunk) - (last := chunk.rfind("\n", 0, -1) + 1) >= LONGEST_ROW:
+                if strict:
+                    raise InputError(f"{where} has a line of over {LONGEST_ROW:,} characters")
+                while rest and not rest.endswith("\n"):
+                    rest = text.readline(LONGEST_ROW)
+                chunk = chunk[:last] + "\0"
+            *above, chunk = (chunk if chunk.endswith("\n") else chunk + "\n").split("\n", skip)
+            chunk, skip = held + chunk, skip - len(above)
+            end = len(chunk)
+            for _ in range(min(options.skip_footer or 0, end)):
+                end = chunk[:end].rstrip().rfind("\n") + 1
+            held = chunk[end:]
+            if end:
+                yield chunk[:end]
 
 
 def check_text(chunk: str, where: str) -> None:
@@ -184,10 +195,12 @@ def parse(
     skips: Callable[[str], bool],
     na: Sequence[str],
     decimal: str = ".",
+    bare_na: bool = False,
 ) -> Columns:
     """The columns in `types`; nothing if there are no rows.
 
-    A row of the wrong width raises ArrowInvalid, unless `skips` is true of its text.
+    A row of the wrong width raises ArrowInvalid, unless `skips` is true of its text. With
+    `bare_na`, which is for text alone, an NA without quotes is null.
     """
     # Arrow would drop a byte-order mark from the first row, unless that is an empty one.
     data = ("\n" * chunk.startswith("\ufeff") + chunk or "\n").encode(errors="replace")
@@ -202,12 +215,15 @@ def parse(
         pyarrow.csv.ConvertOptions(
             column_types=types,
             include_columns=list(types),
-            null_values=AMONG_NUMBERS_AS_WRITTEN,
+            null_values=["NA"] if bare_na else AMONG_NUMBERS_AS_WRITTEN,
+            strings_can_be_null=bare_na,
+            quoted_strings_can_be_null=not bare_na,
             decimal_point=decimal,
             check_utf8=False,
         ),
     )
-    return plain_columns(table, na, coded=types) if len(table) else {}
+    columns = plain_columns(table, na, coded=types) if len(table) else {}
+    return {name: own.fill_null("") for name, own in columns.items()} if bare_na else columns
 
 
 def parse_apart(

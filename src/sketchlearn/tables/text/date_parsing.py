@@ -14,9 +14,11 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.tables.arrow_types import floats, seconds_of
 from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.missing import ALSO_AMONG_DATES
+from sketchlearn.tables.schema import Column
 from sketchlearn.tables.text.numbers import MEND_ADVICE, CellError, matches, missing_cells
 
-CENTURY_PIVOT = 69  # as in POSIX, the year 68 is 2068 and 69 is 1969
+FIRST_YEAR = 1969  # as in POSIX, the year 68 is 2068 and 69 is 1969
+DOUBTFUL_YEAR = 2040  # from here, a two-digit year may as well be a birth as a loan's end
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _NAME = (
@@ -63,9 +65,10 @@ class Spelled:
     cells: pa.Array
     missing: Array
     parts: dict[str, Array]
+    doubtful_century: Array
 
     @classmethod
-    def of(cls, cells: pa.Array) -> "Spelled":
+    def of(cls, cells: pa.Array, first_year: int | None = None) -> "Spelled":
         text = pc.utf8_lower(pc.utf8_trim_whitespace(pc.fill_null(cells.cast(pa.string()), "")))
         text = pc.replace_substring(text, "\u202f", " ")  # which some systems put before PM
         missing = missing_cells(text) | matches(text, ALSO_AMONG_DATES)
@@ -81,7 +84,10 @@ class Spelled:
                 part = "month" if group.name == "name" else group.name
                 parts[part][unread[matched]] = _value(group.name, found.field(group.name))
             unread = unread[~matched]
-        return cls(cells, missing, parts)
+        short, first = parts["year"] < 0, first_year or FIRST_YEAR
+        parts["year"][short] = first + (parts["year"][short] - first) % 100
+        doubtful = short & (parts["year"] >= DOUBTFUL_YEAR) & (first_year is None)
+        return cls(cells, missing, parts, doubtful)
 
     def has(self, part: str) -> Array:
         return ~np.isnan(self.parts[part])
@@ -99,6 +105,12 @@ class Spelled:
         """The order under which more of the cells are dates, if there is one."""
         days, months = (np.isfinite(self.seconds(order)).sum() for order in (True, False))
         return None if days == months else bool(days > months)
+
+    @property
+    def offsets(self) -> Array:
+        """The seconds by which each cell's clock is ahead of UTC."""
+        sign, hours, minutes = (np.nan_to_num(self.parts[part]) for part in _PARTS[-3:])
+        return np.where(sign == 2, -1, 1) * (hours * 3600 + minutes * 60)
 
     @property
     def two_ways(self) -> Array:
@@ -129,15 +141,13 @@ class Spelled:
 
     def _clock(self) -> Array:
         """Seconds since midnight in UTC; NaN where there is no such time."""
-        hour, minute, second, half, sign, zone_hour, zone_minute = (
-            np.nan_to_num(self.parts[part])
-            for part in ("hour", "minute", "second", "half", *_PARTS[-3:])
+        hour, minute, second, half = (
+            np.nan_to_num(self.parts[part]) for part in ("hour", "minute", "second", "half")
         )
         possible = (minute < 60) & (second < 61) & ((hour <= 12) | (half != 1))
         hour = np.where(self.has("half"), hour % 12 + 12 * (half == 2), hour)
         clock = hour * 3600 + minute * 60 + second
-        offset = np.where(sign == 2, -1, 1) * (zone_hour * 3600 + zone_minute * 60)
-        return np.where(possible & (clock <= DAY), clock - offset, np.nan)
+        return np.where(possible & (clock <= DAY), clock - self.offsets, np.nan)
 
 
 def _value(group: str, text: pa.Array) -> Array:
@@ -148,10 +158,8 @@ def _value(group: str, text: pa.Array) -> Array:
         return floats(pc.index_in(text, pa.array(_WORDS[group]))) + 1
     text = pc.replace_substring(text, ",", ".") if group == "second" else text
     values = floats(pc.if_else(pc.equal(text, ""), None, text))
-    if group != "year":
-        return values
-    century = np.where(values < CENTURY_PIVOT, 2000, 1900)
-    return values + century * (floats(pc.binary_length(text)) == 2)
+    # A year of two digits is left below zero, until its century is settled.
+    return values - 100 * (floats(pc.binary_length(text)) == 2) if group == "year" else values
 
 
 def _days(year: Array, month: Array, day: Array) -> Array:
@@ -169,20 +177,25 @@ def two_ways_problem(cell: str) -> str:
     )
 
 
-def read_dates(column: str, cells: pa.Array, form: str, day_first: bool | None) -> Array:
+def read_dates(column: Column, cells: pa.Array) -> Array:
     """Seconds, with NaN for missing cells. Each distinct cell is read once."""
     coded = pc.fill_null(cells.cast(pa.string()), "").dictionary_encode()
     distinct, codes = coded.dictionary, coded.indices.to_numpy()
+    name, form, day_first = column.name, column.form, column.day_first
     if form != "time":
         with contextlib.suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601 many times faster
             filled = pc.if_else(pc.equal(distinct, ""), None, distinct)
             zone = "UTC" if form == "utc" else None
             return seconds_of(filled.cast(pa.timestamp("us", zone)))[codes]
-    spelled = Spelled.of(distinct)
+    spelled = Spelled.of(distinct, column.first_year)
     seconds = spelled.seconds(day_first)
     if day_first is None and (unsettled := spelled.two_ways[codes]).any():
         row = unsettled.argmax()
-        raise CellError(column, row, two_ways_problem(cells[row].as_py()))
+        raise CellError(name, row, two_ways_problem(cells[row].as_py()))
+    if (doubtful := spelled.doubtful_century[codes]).any():
+        row = doubtful.argmax()
+        problem = "could be in either century; give the earliest year, as in --first-year 1930"
+        raise CellError(name, row, f"{cells[row].as_py()!r} {problem}")
     wrong = np.isnan(seconds) | (spelled.has("year") == (form == "time"))
     if (bad := (wrong & ~spelled.missing)[codes]).any():
         row = bad.argmax()
@@ -191,17 +204,17 @@ def read_dates(column: str, cells: pa.Array, form: str, day_first: bool | None) 
         if day_first is not None and np.isfinite(spelled.seconds(not day_first)[codes[row]]):
             what += f" with the {'day' if day_first else 'month'} first"
             advice = "mend it, or state the order with --date-order"
-        raise CellError(column, row, f"{cells[row].as_py()[:60]!r} is not {what}; {advice}")
+        raise CellError(name, row, f"{cells[row].as_py()[:60]!r} is not {what}; {advice}")
     return seconds[codes]
 
 
-def read_dates_apart(cells: pa.Array, day_first: bool | None) -> Array:
+def read_dates_apart(cells: pa.Array, column: Column) -> Array:
     """Each cell by itself, and NaN for what is not a date.
 
     Without an order, that includes 31/01/2026, or else only the first twelve days of each month
     would go missing, which is harder to notice.
     """
     coded = pc.fill_null(cells.cast(pa.string()), "").dictionary_encode()
-    spelled = Spelled.of(coded.dictionary)
+    spelled, day_first = Spelled.of(coded.dictionary, column.first_year), column.day_first
     unordered = spelled.has("first") & (day_first is None)
     return np.where(unordered, np.nan, spelled.moments(day_first))[coded.indices.to_numpy()]

@@ -121,6 +121,9 @@ class _Head:
         below = [row for row in self.rows if row.line > top.line and not row.is_comment]
         named = self._is_header(top) if self.options.header is None else self.options.header
         names = _names(top, self.delimiter) if named else default_names(self.width)
+        skip = top.last_line if named else top.line - 1
+        if named and below[1:] and (joined := self._with_years(top, below[0])):
+            names, skip, below = joined, below[0].last_line, below[1:]
         if not any("".join(row.cells[len(names) :]).strip() for row in below):
             names += [""] * (self.width - len(names))  # rows may end in a delimiter
         elif len(names) == len(top.cells) == self.width - 1 and _have_row_names(below):
@@ -128,8 +131,17 @@ class _Head:
         else:
             names += [""] * (min(len(top.cells), self.width) - len(names))
         titles = max((row.last_line for row in self.rows if row.line < top.line), default=0)
-        skip = top.last_line if named else top.line - 1
         return Layout(self.delimiter, names, skip, named, titles, below)
+
+    def _with_years(self, top: Row, second: Row) -> list[str] | None:
+        """Names such as "Sales 2024", if each name of the header spans some years below it."""
+        spans = [cell.strip() for cell in top.cells]
+        for place in range(1, len(spans)):
+            spans[place] = spans[place] or spans[place - 1]
+        if len(set(spans)) == len(spans) or len(second.numbers) < 2 or not self._are_years(second):
+            return None
+        parts = itertools.zip_longest(spans, map(str.strip, second.cells), fillvalue=spans[-1])
+        return [" ".join(dict.fromkeys(filter(None, own))) for own in parts]
 
     def _top(self) -> Row:
         """The first line that is not a title.
@@ -140,7 +152,7 @@ class _Head:
         above = list(itertools.takewhile(lambda row: not self._is_data(row), self.rows))
         data = self.rows[len(above)] if len(above) < len(self.rows) else None
         words = [row for row in above if not row.numbers and not row.is_comment]
-        years = data and self._are_years(data)
+        years = data and self._are_years(data) and _in_order(data)
         last = (
             data if data and years else words[-1] if data and words else (self.even or self.rows)[0]
         )
@@ -169,7 +181,7 @@ class _Head:
             return not (_are_dates(top.cells) & _are_dates(later[0].cells)).any()
         numbers, count = top.numbers, len(top.numbers)
         if self._is_data(top):
-            years = self.width > 1 and self._are_years(top)
+            years = self.width > 1 and self._are_years(top) and _in_order(top)
             counting = count > 1 and numbers == [str(k) for k in range(count)]
             if counting and later and (count >= LONG_SERIES or not top.cells[0]):
                 return True  # as pandas names columns
@@ -203,8 +215,8 @@ class _Head:
         )
 
     def _are_years(self, row: Row) -> bool:
-        """Whether a row's numbers are years in order, above numbers that are not."""
-        if not row.numbers or not all(map(_YEAR.fullmatch, row.numbers)) or not _in_order(row):
+        """Whether a row's numbers are years, above numbers that are not."""
+        if not row.numbers or not all(map(_YEAR.fullmatch, row.numbers)):
             return False
         later = [other for other in self.body if other.line > row.line]
         return 2 * sum(bool(_YEAR.fullmatch(n)) for r in later for n in r.numbers) < len(later)

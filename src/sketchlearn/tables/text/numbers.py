@@ -148,10 +148,11 @@ class Notation:
 
     A cell such as 1,234 or 1.234 is read as the rest of its column says, or else as the rest of
     the input does. With no such evidence a point is decimal, unless there is reason for `doubt`.
+    The `delimiter` may also part a list within a cell, so as a mark it speaks for its column alone.
     """
 
-    def __init__(self, decimal: str | None = None, doubt: bool = False) -> None:
-        self.decimal, self.doubt = decimal, doubt
+    def __init__(self, decimal: str | None = None, delimiter: str = "") -> None:
+        self.decimal, self.delimiter, self.doubt = decimal, delimiter, delimiter == ";"
         self.marks: dict[str, set[str]] = defaultdict(set)
         self.all_marks: set[str] = set()
 
@@ -225,7 +226,8 @@ class Notation:
             mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()
         }
         self.marks[column] |= found
-        self.all_marks |= found
+        self.all_marks |= found - {self.delimiter}
+        self.doubt |= self.delimiter in found
 
 
 class CellwiseNotation(Notation):
@@ -249,5 +251,5 @@ class CellwiseNotation(Notation):
         return values
 
 
-def notation_for(selection: Selection, decimal: str | None = None) -> Notation:
-    return CellwiseNotation(decimal) if selection.private else Notation(decimal)
+def notation_for(selection: Selection) -> Notation:
+    return (CellwiseNotation if selection.private else Notation)(selection.options.decimal)

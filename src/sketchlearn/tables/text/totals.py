@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
+from sketchlearn.tables.batch import Batch
 from sketchlearn.tables.text.chunks import Row, first_lines, split_rows
 
 FOOT_LINES = 50  # at the end of the text, in which footnotes and totals are sought
@@ -12,12 +13,25 @@ _TOTAL = re.compile(
     r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt(summe)?|totale|totaal"
     r"|suma|somme|итого|合计|合計)\W*"
 )
+_SUBTOTAL = re.compile(r"(?i)(.+) (?:(?:sub-?)?total|ergebnis)|sub-?total")
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|\s*(average|avg|mean|median|count|(min|max)(imum)?)\W*")
 _NOTE = re.compile(r"(?i)\s*((sources?|notes?)\s*:|\*+ ?\w|\(\d+ rows?\b)")
 
 
 def is_total_label(cell: str) -> bool:
     return _TOTAL.fullmatch(cell) is not None
+
+
+def first_subtotal(batch: Batch) -> int | None:
+    """The first row that is called Subtotal, or "North Total" among rows that are called North."""
+    for column in filter(None, (*batch.categories, batch.groups)):
+        if any(word in "".join(column.levels).lower() for word in ("total", "ergebnis")):
+            stems = {"", *column.levels}
+            found = (_SUBTOTAL.fullmatch(level) for level in column.levels)
+            rows = column.mapped([bool(own and (own[1] or "") in stems) for own in found], False)
+            if rows.any():
+                return int(rows.argmax())
+    return None
 
 
 def _last_rows(chunk: str, delimiter: str) -> Iterator[Row]:
