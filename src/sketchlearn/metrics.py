@@ -115,10 +115,8 @@ def model_sketch(like: Sketch, model: Any) -> Array:
         omega = features.projection.matrix
         table = encoder.in_table_units(omega)
         variances = np.maximum(np.sum(table @ covariance * table, axis=1), 0)
-        values = (
-            values
-            + weight * features.expected(encoder.latent(mean[None]) @ omega.T, variances[None])[0]
-        )
+        phases = encoder.latent(mean[None]) @ omega.T
+        values += weight * features.expected(phases, variances[None])[0]
     return values / np.sqrt(like.size)
 
 
@@ -126,21 +124,15 @@ def _components(model: Any, width: int) -> tuple[Array, Array, Array]:
     if hasattr(model, "cluster_centers_") and hasattr(model, "weights_"):
         model = model.weights_, model.cluster_centers_
     elif hasattr(model, "covariances_"):
-        stored, kind = model.covariances_, model.covariance_type
-        matrices = (
-            stored
-            if kind in ("full", "tied")
-            else stored.reshape(len(stored), -1, 1) * np.eye(width)
-        )
+        matrices = model.covariances_
+        if model.covariance_type in ("diag", "spherical"):
+            matrices = matrices.reshape(len(matrices), -1, 1) * np.eye(width)
         model = model.weights_, model.means_, matrices
     try:
         weights, means, *rest = (np.asarray(array, float) for array in model)
         covariances = np.broadcast_to(rest[0] if rest else 0.0, (len(weights), width, width))
-        if (
-            means.shape != (len(weights), width)
-            or (rest and rest[0].ndim < 2)
-            or (weights < 0).any()
-        ):
+        has_matrices = not rest or rest[0].ndim >= 2
+        if means.shape != (len(weights), width) or not has_matrices or (weights < 0).any():
             raise ValueError
     except (TypeError, ValueError):
         raise InputError(
@@ -181,17 +173,17 @@ def wasserstein(
         raise InputError(
             f"{len(a):,} × {len(b):,} rows is over {TRANSPORT_PAIRS:,} pairs; take a sample"
         )
-    masses = [
-        np.ones(len(rows)) if w is None else np.asarray(w, float)
-        for rows, w in ((a, first_weights), (b, second_weights))
-    ]
-    if [m.shape for m in masses] != [(len(a),), (len(b),)] or not all(
-        m.min() >= 0 < m.sum() for m in masses
-    ):
-        raise InputError("weights must be one for each row, none negative and not all zero")
+    masses = _shares(first_weights, len(a)), _shares(second_weights, len(b))
     costs = cdist(a, b) ** check_positive(p, "p")
     transport = need("ot", "metrics", "the Wasserstein distance")
-    return float(transport.emd2(*(m / m.sum() for m in masses), costs, numItermax=10**9) ** (1 / p))
+    return float(transport.emd2(*masses, costs, numItermax=10**9) ** (1 / p))
+
+
+def _shares(weights: Any, count: int) -> Array:
+    masses = np.ones(count) if weights is None else np.asarray(weights, float)
+    if masses.shape != (count,) or not masses.min() >= 0 < masses.sum():
+        raise InputError("weights must be one for each row, none negative and not all zero")
+    return masses / masses.sum()
 
 
 def total_variation(
@@ -220,7 +212,7 @@ def total_variation(
     >>> round(metrics.total_variation(p, q), 1)  # N(0, 1) against N(1, 1)
     0.4
     """
-    from sketchlearn.points.gaussians import Gaussians, normalise
+    from sketchlearn.points.gaussians import Gaussians
 
     if not all(hasattr(model, "covariances_") for model in (first, second)):
         raise InputError(
@@ -229,5 +221,5 @@ def total_variation(
     mixtures = [Gaussians(*_components(model, first.means_.shape[1])) for model in (first, second)]
     rng = generator(random_state)
     rows = np.concatenate([mixture.sample(n_samples // 2 + 1, rng)[0] for mixture in mixtures])
-    p, q = (normalise(mixture.log_joint(rows))[1] for mixture in mixtures)
+    p, q = (mixture.log_density(rows) for mixture in mixtures)
     return float(np.mean(np.tanh(np.abs(p - q) / 2)))  # |p − q| / (p + q), under (p + q) / 2

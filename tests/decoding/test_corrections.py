@@ -37,8 +37,8 @@ def test_raking_to_two_margins_gives_their_product(rng):
 def test_matching_a_histogram_keeps_ranks_and_gaps_and_gives_the_quantiles(rng):
     real, cells = rng.exponential(size=20_000), rng.normal(size=5000)
     cells[:100] = np.nan
-    histogram = sl.sketch({"x": real}, size=16).profile["x"].histogram
-    matched = match_histogram(cells, np.ones(5000), histogram, False, rng)
+    column = sl.sketch({"x": real}, size=16).profile["x"]
+    matched = match_histogram(cells, np.ones(5000), column, rng)
     assert np.isnan(matched[:100]).all()
     assert (np.diff(matched[100:][cells[100:].argsort()]) >= 0).all()
     levels = [0.1, 0.5, 0.9]

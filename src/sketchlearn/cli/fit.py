@@ -12,6 +12,7 @@ from sketchlearn.base.display import by_reason
 from sketchlearn.base.errors import InputError
 from sketchlearn.cli import options, predictors, source, tables
 from sketchlearn.cli.output import say, show
+from sketchlearn.models import kinds
 
 if TYPE_CHECKING:
     import numpy as np
@@ -52,10 +53,7 @@ _clusters = click.option(
     help="A number, or a range such as 2..20.",
 )
 _decoder = click.option(
-    "--decoder",
-    type=click.Choice(["density", "clomp", "clompr", "descent"]),
-    default="density",
-    help="Default: density.",
+    "--decoder", type=click.Choice(kinds.DECODERS), default="density", help="Default: density."
 )
 _standardize = click.option("--standardize", is_flag=True, help="Work in z-scores.")
 
@@ -197,9 +195,7 @@ def kmeans(counts: range, decoder: str, standardize: bool, **common: Any) -> Non
 @fit.command()
 @_clusters
 @_decoder
-@click.option(
-    "--covariance", type=click.Choice(["full", "diag", "spherical", "tied"]), default="full"
-)
+@click.option("--covariance", type=click.Choice(kinds.COVARIANCE_TYPES), default="full")
 @click.option(
     "--reg-covar",
     type=float,
@@ -237,7 +233,7 @@ def pca(count: int | None, standardize: bool, **common: Any) -> None:
 )
 @click.option(
     "--kind",
-    type=click.Choice(["auto", "blend", "trees"]),
+    type=click.Choice(kinds.CLASSIFIERS),
     default="auto",
     help="Default: the blend, unless an input has many levels that only trees can tell apart.",
 )
@@ -253,14 +249,12 @@ def classifier(target: str | None, kind: str, count: int | None, **common: Any) 
 
 @fit.command()
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
-@click.option(
-    "--kind", type=click.Choice(["linear", "additive", "mixture", "trees"]), default="linear"
-)
+@click.option("--kind", type=click.Choice(kinds.REGRESSIONS), default="linear")
 @click.option("--alpha", type=float, default=0.0, help="The ridge penalty of a linear model.")
 @_common
 def regression(target: str, kind: str, alpha: float, **common: Any) -> None:
     """Predict one column from the others."""
-    numbers_only = kind in ("linear", "mixture")
+    numbers_only = kind not in kinds.OF_EVERY_COLUMN
     job = Job.of(common, target=target, numbers_only=numbers_only)
     from sketchlearn.synthesis.boosting import fit_regression_of_kind
 

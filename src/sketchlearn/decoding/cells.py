@@ -1,4 +1,7 @@
-"""Rows about the means of a sketch's cells, for k-means with many clusters or many columns."""
+"""Rows about the means of a sketch's cells, for k-means with many clusters or many columns.
+
+A cell here is the rows that are nearer to one of the plan's anchors than to any other.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -76,7 +79,8 @@ class CellSource(RowSource):
         assert cells is not None
         self.cells = cells
 
-    def outline(self) -> Batch:
+    def weighted_means(self) -> Batch:
+        """One row for each cell."""
         return Batch.of_numbers(self.cells.means, self.cells.weights * self.subset.weight)
 
     @cached_property

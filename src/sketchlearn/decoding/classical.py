@@ -28,11 +28,12 @@ class Pursuit:
     ) -> None:
         self.centred, self.box, self.gaussian, self.rng = centred, box, gaussian, rng
         self.emphasis = np.full(centred.target.shape, 1 / centred.target.size)
-        self.misfit = Misfit(
-            centred.frequencies, centred.target, self.emphasis, dither=centred.dither
-        )
+        self.misfit = self._misfit_to(centred.target)
         # An atom's squared norm is the overlap of a centred one, twice as wide, with all ones.
         self._ones = Misfit(centred.frequencies, np.ones(centred.target.shape), self.emphasis)
+
+    def _misfit_to(self, target: Array) -> Misfit:
+        return Misfit(self.centred.frequencies, target, self.emphasis, dither=self.centred.dither)
 
     def random_atoms(self, count: int) -> Atoms:
         """Half spread as the rows are, and half evenly over the box."""
@@ -62,19 +63,15 @@ class Pursuit:
 
     def best_atom(self, residual: Array) -> Atoms:
         """Climb from many starts as one batch, each with a step length of its own."""
-        target = Misfit(
-            self.centred.frequencies, residual, self.emphasis, dither=self.centred.dither
-        )
+        target = self._misfit_to(residual)
         atoms, steps = self.random_atoms(STARTS), np.full((STARTS, 1), FIRST_STEP)
         found = self.correlations(target, atoms)
         for _ in range(SEARCH_STEPS):
-            pace = steps / (
-                np.linalg.norm(np.c_[found.means, found.roots], axis=1)[:, None] + 1e-30
-            )
+            slopes = np.linalg.norm(np.c_[found.means, found.roots], axis=1)
+            pace = steps / (slopes[:, None] + 1e-30)
             means = np.clip(atoms.means + pace * found.means, *self.box)
-            trial = Atoms(
-                atoms.weights, means, np.clip(atoms.roots + pace * found.roots, *DEVIATIONS)
-            )
+            roots = np.clip(atoms.roots + pace * found.roots, *DEVIATIONS)
+            trial = Atoms(atoms.weights, means, roots)
             tried = self.correlations(target, trial)
             better = tried.weights > found.weights
             keep = np.arange(STARTS) + STARTS * better
@@ -86,21 +83,16 @@ class Pursuit:
         """Non-negative least squares, without the atoms that matter least if there are too many."""
         target = self.centred.target
         ones = replace(atoms, weights=np.ones(len(atoms)))
-        waves = np.array(
-            [
-                (self.misfit.residual(ones[np.array([k])]) + target).ravel()
-                for k in range(len(atoms))
-            ]
-        )
+        each = (ones[np.array([k])] for k in range(len(atoms)))
+        waves = np.array([(self.misfit.residual(atom) + target).ravel() for atom in each])
         columns, goal = waves.real.T, target.real.ravel()
         if self.centred.dither is None:
             columns, goal = np.r_[columns, waves.imag.T], np.r_[goal, target.imag.ravel()]
         kept, nnls = np.arange(len(atoms)), scipy.optimize.nnls
         if len(atoms) > most:
             kept = np.argsort(-nnls(columns, goal)[0] * np.linalg.norm(columns, axis=0))[:most]
-        return replace(
-            atoms[kept], weights=np.maximum(nnls(columns[:, kept], goal)[0], LEAST_WEIGHT)
-        )
+        weights = np.maximum(nnls(columns[:, kept], goal)[0], LEAST_WEIGHT)
+        return replace(atoms[kept], weights=weights)
 
     def refined(self, atoms: Atoms, steps: int) -> Atoms:
         atoms = refine(self.misfit, atoms, steps, TOLERANCE, normalised=False)

@@ -1,5 +1,6 @@
 """Conditions on the cells of a row, such as `distance > 1000`."""
 
+import itertools
 import operator
 import re
 from collections.abc import Mapping, Sequence
@@ -20,9 +21,8 @@ from sketchlearn.tables.dates import date_text, from_local
 from sketchlearn.tables.schema import Column, Schema
 
 Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
-Clause: TypeAlias = tuple[
-    str, str, object
-]  # a column, a comparison and a value, as they were given
+Clause: TypeAlias = tuple[str, str, object]  # a column, a comparison and a value, as given
+
 COMPARISONS = {
     "!=": operator.ne,
     "<=": operator.le,
@@ -32,6 +32,7 @@ COMPARISONS = {
     ">": operator.gt,
 }
 _SIGN = re.compile("|".join(["==", *COMPARISONS]))
+_ENDS_IN_ZONE = re.compile(r"(Z|:\d\d.*[+-]\d\d:?\d*)$")
 _PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?")
 
 
@@ -91,10 +92,8 @@ class Condition:
         """The column as it is in the rows that meet the condition."""
         missing = column.missing * (self.value is None and self.comparison == "=")
         if isinstance(column, CategoryProfile):
-            kept = zip(column.levels.items(), self.holds(Coded.of(column.levels)), strict=True)
-            return replace(
-                column, missing=missing, levels=dict(own for own, holds in kept if holds)
-            )
+            kept = itertools.compress(column.levels.items(), self.holds(Coded.of(column.levels)))
+            return replace(column, missing=missing, levels=dict(kept))
         assert isinstance(column, ContinuousProfile)
         lows, highs, counts = self._cut(column.known_histogram(), column.whole)
         histogram = Histogram(lows[counts > 0], highs[counts > 0], counts[counts > 0], missing)
@@ -181,13 +180,9 @@ def _value(column: ColumnProfile, given: object) -> str | float | None:
     """
     from sketchlearn.tables.table import Choice, Table
 
-    if (
-        isinstance(given, str)
-        and column.column.zone
-        and not re.search(r"(Z|:\d\d.*[+-]\d\d:?\d*)$", given)
-    ):
+    if isinstance(given, str) and column.column.zone and not _ENDS_IN_ZONE.search(given):
         local = _value(replace(column, column=replace(column.column, zone=None)), given)
-        return local and float(from_local(np.array([local]), column.column)[0])
+        return None if local is None else float(from_local(np.array([local]), column.column)[0])
     levels = column.levels if isinstance(column, CategoryProfile) else {}
     if isinstance(given, str) and given not in levels:
         given = given.strip()
@@ -197,10 +192,8 @@ def _value(column: ColumnProfile, given: object) -> str | float | None:
         return str(given)
     if given is None or given == "":
         return None
-    if (
-        column.kind == "number" and isinstance(given, str) and _PLAIN.fullmatch(given)
-    ):  # no need to wait
-        return _as_stored(float(given), column)
+    if column.kind == "number" and isinstance(given, str) and _PLAIN.fullmatch(given):
+        return _as_stored(float(given), column)  # a plain number need not wait for the reader
     name = column.name
     try:
         (batch,) = Table({name: [given]}, Choice(schema=Schema((column.column,)))).batches()

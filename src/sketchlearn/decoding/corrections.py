@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one, principal_axes
+from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
 
@@ -28,7 +29,9 @@ def apportioned(shares: Array, total: int | Array, rng: np.random.Generator) -> 
 
 def pair_margin(down: Array, across: Array, table: Array) -> Margin:
     """The margin of a pair table, given each row's bins in its two columns."""
-    return down.astype(np.intp) * table.shape[1] + across, table.ravel()
+    # An entry's number always fits 16 bits, in which the arithmetic is faster.
+    entries = down.astype(np.uint16, copy=False) * np.uint16(table.shape[1]) + across
+    return entries.astype(np.intp), table.ravel()
 
 
 def rake(
@@ -40,10 +43,10 @@ def rake(
     The `prior` is a share that is added to every entry on both sides. At about one row's share,
     it keeps an entry that chance has left empty from taking all the weight of its rows.
     """
-    return raking(weights, margins, damping, prior)[0]
+    return rake_with_factors(weights, margins, damping, prior)[0]
 
 
-def raking(
+def rake_with_factors(
     weights: Array, margins: Iterable[Margin], damping: float = 1.0, prior: float = 1e-12
 ) -> tuple[Array, list[Array]]:
     """The same, and for each step the factor that it gave each entry's rows."""
@@ -57,45 +60,47 @@ def raking(
 
 
 def match_histogram(
-    cells: Array, weights: Array, histogram: Histogram, whole: bool, rng: np.random.Generator
+    values: Array, weights: Array, column: ContinuousProfile, rng: np.random.Generator
 ) -> Array:
-    """One column, with each cell moved to the value of the same rank in a histogram.
+    """One column, with each cell moved to the value of the same rank in its histogram.
 
     Missing cells stay missing, and ties are broken at random.
     """
-    present = rng.permutation(np.flatnonzero(~np.isnan(cells)))
+    histogram = column.known_histogram()
+    present = rng.permutation(np.flatnonzero(~np.isnan(values)))
     if not len(present) or not len(histogram.counts):
-        return cells
-    order = present[np.argsort(cells[present])]
-    own, matched = weights[order], cells.copy()
+        return values
+    order = present[np.argsort(values[present])]
+    own, matched = weights[order], values.copy()
     ranks = (np.cumsum(own) - own * rng.random(len(own))) / (own.sum() or 1)
-    matched[order] = histogram.at(ranks, whole)
+    matched[order] = histogram.at(ranks, column.whole)
     return matched
 
 
 def into_buckets(
-    cells: Array, weights: Array, histogram: Histogram, whole: bool, rng: np.random.Generator
+    values: Array, weights: Array, column: ContinuousProfile, rng: np.random.Generator
 ) -> Array:
     """The same, but a cell that is already in its rank's bucket stays where it is.
 
     Within a bucket, a density knows more than the histogram does.
     """
+    histogram = column.known_histogram()
     if not len(histogram.counts):
-        return cells
-    matched = match_histogram(cells, weights, histogram, whole, rng)
+        return values
+    matched = match_histogram(values, weights, column, rng)
     buckets = np.searchsorted(histogram.highs[:-1], matched)
-    strays = (cells < histogram.lows[buckets]) | (cells > histogram.highs[buckets])
-    return np.where(strays, matched, cells)
+    strays = (values < histogram.lows[buckets]) | (values > histogram.highs[buckets])
+    return np.where(strays, matched, values)
 
 
-def out_of_gaps(cells: Array, histogram: Histogram) -> Array:
+def out_of_gaps(values: Array, histogram: Histogram) -> Array:
     """One column, with each cell that lies between a histogram's buckets moved to the nearest."""
     if not len(histogram.counts):
-        return cells
+        return values
     lows, highs = histogram.lows, histogram.highs
-    bucket = np.searchsorted(lows[1:], cells, "right")
-    below, above = cells.clip(lows[bucket], highs[bucket]), np.r_[lows[1:], np.inf][bucket]
-    return np.where(above - cells < cells - below, above, below)
+    bucket = np.searchsorted(lows[1:], values, "right")
+    below, above = values.clip(lows[bucket], highs[bucket]), np.r_[lows[1:], np.inf][bucket]
+    return np.where(above - values < values - below, above, below)
 
 
 def match_moments(
@@ -112,8 +117,9 @@ def match_moments(
         correlation = covariance / np.outer(spread, spread)
         white = scores @ _matrix_power(correlation, -0.5)
         variances, axes = principal_axes((white.T * weights) @ white)
-        false = axes[:, variances > ARTEFACT]
-        white += (rng.normal(size=(len(rows), false.shape[1])) - white @ false) @ false.T
+        artefacts = axes[:, variances > ARTEFACT]
+        noise = rng.normal(size=(len(rows), artefacts.shape[1]))
+        white += (noise - white @ artefacts) @ artefacts.T
         white -= weights @ white
         whiten = _matrix_power((white.T * weights) @ white, -0.5)
         scores = white @ (whiten @ _matrix_power(correlation, 0.5))
@@ -129,9 +135,8 @@ def match_relations(rows: Array, moments: Moments, ordinary: Moments) -> Array:
     unit, flat = or_one(np.sqrt(ordinary.variance)), np.eye(len(moments.mean))
     for own in (ordinary, moments):
         if flat.size:
-            variances, axes = principal_axes(
-                flat.T @ (own.covariance / np.outer(unit, unit)) @ flat
-            )
+            covariance = own.covariance / np.outer(unit, unit)
+            variances, axes = principal_axes(flat.T @ covariance @ flat)
             flat = flat @ axes[:, variances <= FLAT]
     return rows - ((rows - ordinary.mean) / unit @ flat @ flat.T) * unit
 

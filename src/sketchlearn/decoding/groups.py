@@ -26,9 +26,8 @@ def read_where(sketch: Sketch, where: Where) -> tuple[Conditions, list[str] | No
     """The conditions on a sketch's columns, and the groups that meet any on its groups."""
     given = clauses(where, [*sketch.profile.columns, sketch.by or ""])
     on_groups = [own for own in given if is_group_column(sketch, own[0])]
-    conditions = Conditions.of(
-        sketch, [own for own in given if not is_group_column(sketch, own[0])]
-    )
+    on_columns = [own for own in given if not is_group_column(sketch, own[0])]
+    conditions = Conditions.of(sketch, on_columns)
     return conditions, _groups_that_meet(sketch, on_groups) if on_groups else None
 
 

@@ -1,7 +1,6 @@
 """Rows of a table that is too wide, or has too many groups, for all its columns to be paired."""
 
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,8 +45,7 @@ class JoinedSource(RowSource):
 
     def draw(self, count: int, rng: np.random.Generator, replicate: int) -> Batch:
         if self.numbers is None:
-            weights = np.full(count, self.subset.weight / count)
-            return replace(self.sample(count, rng), weights=weights)
+            return self._evenly_weighted(count, rng)
         return self._with_others(self.numbers.draw(count, rng, replicate), rng)
 
     def sample(self, count: int, rng: np.random.Generator) -> Batch:

@@ -67,10 +67,6 @@ class RowSource(ABC):
         """A source of the rows that meet some conditions. A few of its rows may still miss them."""
         raise unpaired(conditions.names)
 
-    def outline(self) -> Batch | None:
-        """A few weighted rows that are exact means of real ones, if the source has such."""
-        return None
-
     def renewed(self, count: int, rng: np.random.Generator) -> "RowSource":
         """A source for `count` more rows, which owe nothing to those that this one has given."""
         return self
@@ -80,3 +76,7 @@ class RowSource(ABC):
         rows = self.draw(count, rng, 0)
         chosen = np.repeat(np.arange(len(rows)), apportioned(rows.weights_or_empty, count, rng))
         return replace(rows.take(chosen), weights=None)
+
+    def _evenly_weighted(self, count: int, rng: np.random.Generator) -> Batch:
+        """What `draw` gives in a source that has a `sample` of its own."""
+        return replace(self.sample(count, rng), weights=np.full(count, self.subset.weight / count))

@@ -1,5 +1,6 @@
 """The columns that a model is fitted on, which are chosen after the pass."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -117,6 +118,20 @@ class Subset:
             return self.population.means
         numbers = self.moments.mean if self.schema.numbers else np.empty(0)
         return np.r_[numbers, [self.date_moments(name)[0] for name in self.schema.dates]]
+
+    def present(self, name: str) -> float:
+        """The weight of the rows that have some column, which need not be a chosen one."""
+        return sum(sketch.profile[name].present for sketch in self.sketches)
+
+    def missing(self, name: str) -> float:
+        """The weight of the rows that lack it."""
+        return sum(sketch.profile[name].missing for sketch in self.sketches)
+
+    def level_weights(self, name: str) -> Counter[str]:
+        weights = Counter[str]()
+        for sketch in self.sketches:
+            weights.update(sketch.profile[name].counts())
+        return weights
 
     def date_moments(self, name: str) -> tuple[float, float]:
         """The mean of a date, and its variance with each missing cell at that mean."""

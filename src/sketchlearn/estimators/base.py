@@ -23,6 +23,7 @@ from sketchlearn.estimators.reading import Features, blocks_with
 from sketchlearn.estimators.smooth_rows import SmoothRows
 from sketchlearn.execution.growing import GrowingSketch, Needs
 from sketchlearn.execution.loading import as_sketch
+from sketchlearn.models.model import Model
 from sketchlearn.models.model_file import save_model
 from sketchlearn.models.verdict.verdict import warn_if_poor
 from sketchlearn.sketching.sketch import Sketch
@@ -62,7 +63,7 @@ class SketchEstimator(RowlessPickle):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add the rows of X to those seen so far."""
-        if self._kept == "model" or self._kept not in ("sketches", self._enough_to_go_on()):
+        if not self._can_go_on():
             raise cannot_continue(self)
         self._check_parameters()
         for block in blocks_with(X, y, sample_weight):
@@ -150,7 +151,7 @@ class SketchEstimator(RowlessPickle):
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """scikit-learn's own display, and under it what has been learned."""
         bundle = super()._repr_mimebundle_(**options)
-        if "text/html" in bundle and getattr(self, "_model", None) is not None:
+        if "text/html" in bundle and isinstance(getattr(self, "_model", None), Model):
             bundle["text/html"] += as_html(self._model)
         return bundle
 
@@ -182,6 +183,12 @@ class SketchEstimator(RowlessPickle):
             if earlier:
                 return attributes | {"_earlier": earlier, "_kept": enough}
         return attributes
+
+    def _can_go_on(self) -> bool:
+        """Whether what it has of its rows is enough for `partial_fit`, with today's parameters."""
+        if self._kept == "sketches":
+            return True
+        return self._kept != "model" and self._kept == self._enough_to_go_on()
 
     def _enough_to_go_on(self) -> Kept:
         """What a pickle needs for `partial_fit`, or "model" if only the sketches would do."""

@@ -16,6 +16,7 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset, find_columns
 from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.execution.loading import as_sketch
+from sketchlearn.models.kinds import CLASSIFIERS, check_choice
 from sketchlearn.models.model import Model
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.synthesis.boosting import fit_classifier_of_kind
@@ -148,7 +149,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
         """The group of each label."""
         labels, codes = np.unique(y, return_inverse=True)
         groups = {
-            label: str(label).removesuffix(".0" * isinstance(label, float))
+            label: str(label).removesuffix(".0") if isinstance(label, float) else str(label)
             for label in labels.tolist()
         }
         groups |= self._groups
@@ -169,8 +170,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.kind not in ("auto", "blend", "trees"):
-            raise InputError(f'the kind must be "auto", "blend" or "trees", not {self.kind!r}')
+        check_choice(self.kind, CLASSIFIERS, "the kind")
         if self.n_components is not None:
             limits.check_count(self.n_components, "n_components", limits.COMPONENTS)
 

@@ -1,31 +1,23 @@
 """`sketchlearn.KMeans`."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from sketchlearn.base.arrays import Array, Seed
-from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.estimators.base import SketchEstimator
+from sketchlearn.estimators.clustering import ClusterEstimator
 from sketchlearn.estimators.reading import is_stream
 from sketchlearn.execution.growing import Needs
-from sketchlearn.models.clustering.choosing import (
-    ClusterCounts,
-    check_counts,
-    check_decoder,
-    choose_kmeans,
-)
+from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_kmeans
 from sketchlearn.models.clustering.kmeans import KMeansModel
 from sketchlearn.sketching.planning.anchors import CellChoice
 from sketchlearn.tables.dates import as_datetimes
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, SketchEstimator):
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, ClusterEstimator):
     """K-means from a sketch.
 
     Parameters
@@ -74,8 +66,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
     >>> model.predict([[45], [12]]).tolist()
     [1, 0]
     """
-
-    _choices: list[dict[str, float | str]]
 
     def __init__(
         self,
@@ -161,25 +151,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
 
-    @property
-    def choices_(self) -> list[dict[str, float | str]]:
-        self.model_  # noqa: B018  # learning sets it
-        return self._choices
+    def _counts(self) -> list[int]:
+        return check_counts(self.n_clusters, "n_clusters")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_counts(self.n_clusters, "n_clusters")
-        check_decoder(self.decoder)
         self.__dict__.pop("labels_", None)  # they are about to be out of date
 
     def _needs(self) -> Needs:
-        schema, most = self._features.schema, check_counts(self.n_clusters, "n_clusters")[-1]
+        schema, most = self._features.schema, self._counts()[-1]
         if self.decoder != "density" or not schema.is_numeric:
             return Needs(self.size)
         return Needs(self.size, cells=CellChoice(clusters=most, standardize=bool(self.standardize)))
-
-    def _pickled_components(self) -> int:
-        return components_for(check_counts(self.n_clusters, "n_clusters")[-1])
 
     def _adopt(self, model: KMeansModel) -> None:
         self.n_clusters, self._choices = len(model.centers), []
@@ -190,8 +173,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Sk
         found = choose_kmeans(
             subset, self.n_clusters, rng, standardize=self.standardize, decoder=self.decoder
         )
-        model, self._choices = found.model, found.table()
-        if message := found.shortfall:
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        model = self._chosen(found)
         self._inertia = model.cost * subset.weight
         return model

@@ -1,29 +1,20 @@
 """`sketchlearn.GaussianMixture`."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import DensityMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, Seed, generator
-from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.estimators.base import SketchEstimator
-from sketchlearn.models.clustering.choosing import (
-    ClusterCounts,
-    check_counts,
-    check_decoder,
-    choose_mixture,
-)
+from sketchlearn.estimators.clustering import ClusterEstimator
+from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_mixture
 from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances
-from sketchlearn.points.gaussians import normalise
 
 
-class GaussianMixture(DensityMixin, SketchEstimator):
+class GaussianMixture(DensityMixin, ClusterEstimator):
     """A mixture of Gaussians from a sketch. Missing cells are left out of the likelihood.
 
     Parameters
@@ -64,8 +55,6 @@ class GaussianMixture(DensityMixin, SketchEstimator):
     (array([0.6, 0.4]), array([10., 50.]))
     """
 
-    _choices: list[dict[str, float | str]]
-
     def __init__(
         self,
         n_components: ClusterCounts = 1,
@@ -93,14 +82,14 @@ class GaussianMixture(DensityMixin, SketchEstimator):
         return self.fit(X).predict(X)
 
     def predict(self, X: Any) -> Array:
-        return self._log_joint(X).argmax(axis=0)
+        return self.model_.predict(self._vectors(X))
 
     def predict_proba(self, X: Any) -> Array:
-        return normalise(self._log_joint(X))[0].T
+        return self.model_.probabilities(self._vectors(X))
 
     def score_samples(self, X: Any) -> Array:
         """The log of the density at each row."""
-        return normalise(self._log_joint(X))[1]
+        return self.model_.mixture.log_density(self._vectors(X))
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood."""
@@ -135,22 +124,12 @@ class GaussianMixture(DensityMixin, SketchEstimator):
             covariances = covariances.diagonal(axis1=1, axis2=2)
         return {"tied": covariances[0], "spherical": covariances[:, 0]}.get(kind, covariances)
 
-    def _log_joint(self, X: Any) -> Array:
-        return self.model_.mixture.log_joint(self._vectors(X))
-
-    @property
-    def choices_(self) -> list[dict[str, float | str]]:
-        self.model_  # noqa: B018  # learning sets it
-        return self._choices
+    def _counts(self) -> list[int]:
+        return check_counts(self.n_components, "n_components")
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_counts(self.n_components, "n_components")
-        check_decoder(self.decoder)
         check_covariances(self.covariance_type, self.reg_covar)
-
-    def _pickled_components(self) -> int:
-        return components_for(check_counts(self.n_components, "n_components")[-1])
 
     def _adopt(self, model: MixtureModel) -> None:
         self.n_components, self.covariance_type = len(model.weights), model.covariance_type
@@ -165,7 +144,4 @@ class GaussianMixture(DensityMixin, SketchEstimator):
             reg_covar=self.reg_covar,
             decoder=self.decoder,
         )
-        model, self._choices = found.model, found.table()
-        if message := found.shortfall:
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        return model
+        return self._chosen(found)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, Seed, generator
-from sketchlearn.base.errors import need
+from sketchlearn.base.errors import InputError, need
 from sketchlearn.base.files import PathLike
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.base import Kept, SketchEstimator
@@ -76,6 +76,9 @@ class GenerativeNetwork(SketchEstimator):
         count = limits.check_count(n_samples, "n_samples", 10**15)
         return self.model_.sample(count, generator(self.random_state))
 
+    def to_frame(self) -> Any:
+        raise InputError("a network has no centres or coefficients to show; `sample` gives rows")
+
     def save(self, path: PathLike) -> None:
         """Write the weights, and no code."""
         self.model_.save(path)
@@ -87,6 +90,7 @@ class GenerativeNetwork(SketchEstimator):
         loaded = cls(module, latent_size=network.latent_size)
         loaded._start(Schema.of_numbers(network.columns), None)
         loaded.n_features_in_, loaded._model = len(network.columns), network
+        loaded._kept = "model"
         return loaded
 
     def _check_parameters(self) -> None:

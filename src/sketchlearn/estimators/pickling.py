@@ -51,10 +51,9 @@ class RowlessPickle(BaseEstimator):
 
 def cannot_continue(estimator: BaseEstimator) -> InputError:
     return InputError(
-        f"this {type(estimator).__name__} cannot take more rows: a pickle or a model file "
-        "leaves out its sketch, "
-        "which could reveal rows; call fit to start again, or keep a sketch of your own with "
-        "sketchlearn.sketch(rows, like=...) and call fit_sketch"
+        f"this {type(estimator).__name__} cannot take more rows: a pickle or a model file leaves "
+        "out its sketch, which could reveal rows; call fit to start again, or keep a sketch of "
+        "your own with sketchlearn.sketch(rows, like=...) and call fit_sketch"
     )
 
 

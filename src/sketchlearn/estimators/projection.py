@@ -105,17 +105,13 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Rowles
     def fit_sketch(self, sketch: "Sketch | PathLike") -> Self:
         """Suit the map to the rows behind a sketch."""
         sketch = as_sketch(sketch)
-        names = sketch.encoder.columns
-        Features(
-            Schema.of_numbers(names), names, list(names) != default_names(len(names))
-        ).record_on(self)
+        self._record_columns(sketch.encoder.columns)
         return self._learn(sketch) if self.method == "pca" else self._draw(sketch.n_rows)
 
     @classmethod
     def _from_model(cls, model: ProjectionModel) -> Self:
-        estimator, names = cls(model.map.count, method=model.map.method), model.columns
-        named = list(names) != default_names(len(names))
-        Features(model.inputs.schema, names, named).record_on(estimator)
+        estimator = cls(model.map.count, method=model.map.method)
+        estimator._record_columns(model.columns)
         estimator.model_ = model
         return estimator
 
@@ -160,6 +156,10 @@ class RandomProjection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Rowles
     @property
     def _columns(self) -> tuple[str, ...]:
         return tuple(getattr(self, "feature_names_in_", default_names(self.n_features_in_)))
+
+    def _record_columns(self, names: tuple[str, ...]) -> None:
+        named = list(names) != default_names(len(names))
+        Features(Schema.of_numbers(names), names, named).record_on(self)
 
     def _pickled_attributes(self) -> dict[str, Any]:
         if self._sketch is None or self._sketch.privacy:

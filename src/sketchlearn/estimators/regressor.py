@@ -16,6 +16,7 @@ from sketchlearn.estimators.base import Kept, SketchEstimator
 from sketchlearn.estimators.reading import finite_or_missing
 from sketchlearn.execution.growing import Needs
 from sketchlearn.execution.loading import as_sketch
+from sketchlearn.models.kinds import OF_EVERY_COLUMN
 from sketchlearn.models.model import Model
 from sketchlearn.models.prediction.regression import check_kind
 from sketchlearn.sketching.planning.calibration import UNUSED_SIZE
@@ -132,13 +133,12 @@ class Regressor(RegressorMixin, SketchEstimator):
         check_kind(self.kind, self.alpha)
 
     def _enough_to_go_on(self) -> Kept:
-        has_levels = hasattr(self, "_features") and not self._features.schema.is_numeric
-        if self.kind in ("additive", "trees") or has_levels:
+        if self.kind in OF_EVERY_COLUMN or not self._features.schema.is_numeric:
             return "model"
         return "moments" if self.kind == "linear" else "density"
 
     def _numbers_only(self) -> bool:
-        return self.kind not in ("additive", "trees")
+        return self.kind not in OF_EVERY_COLUMN
 
     def _learn(self, subset: Subset, rng: np.random.Generator) -> Model:
         return fit_regression_of_kind(subset, self._target, self.kind, self.alpha, rng)

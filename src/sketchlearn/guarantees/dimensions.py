@@ -110,9 +110,8 @@ def jl_dimension(n_points: int, distortion: float, failure: float = 0.01) -> Cou
     1700 (upper bound: χ² tails for each pair)
     """
     _check(distortion, failure)
-    log_pairs = math.log(
-        max(math.comb(limits.check_count(n_points, "the number of points", 10**18), 2), 1)
-    )
+    n_points = limits.check_count(n_points, "the number of points", 10**18)
+    log_pairs = math.log(max(math.comb(n_points, 2), 1))
     count = _reachable(_by_net(log_pairs, distortion, distortion, failure))
     covering = Figure(log_pairs, UPPER, "one for each pair")
     return Count(count, method="χ² tails for each pair", log_covering=covering, practical=None)

@@ -65,10 +65,8 @@ def sketch_lower_rip(
         signed = np.r_[weights, -others / others.sum()]
         overlaps = np.exp(-np.sum((means[:, None] - means) ** 2, axis=2) / (2 * blur))
         square = signed @ overlaps @ signed * (bandwidth**2 / blur) ** (omega.shape[1] / 2)
-        seen = (
-            np.linalg.norm(signed @ features.expected(means @ omega.T, variances)) ** 2
-            / features.size
-        )
+        gap = signed @ features.expected(means @ omega.T, variances)
+        seen = np.linalg.norm(gap) ** 2 / features.size
         worst = max(worst, square / seen if seen else np.inf)
     return Figure(
         np.sqrt(worst), ESTIMATE, f"the worst of {n_pairs:,} random pairs, which is no certificate"

@@ -45,9 +45,8 @@ def sparse_threshold(dimension: int, sparsity: int) -> Figure:
     >>> round(guarantees.sparse_threshold(1000, 100))
     329
     """
-    limits.check_count(
-        sparsity, "the sparsity", limits.check_count(dimension, "the dimension", MOST)
-    )
+    most = limits.check_count(dimension, "the dimension", MOST)
+    limits.check_count(sparsity, "the sparsity", most)
 
     def distance(t: float) -> float:
         tail = (1 + t**2) * special.ndtr(-t) - t * math.exp(-(t**2) / 2) / math.sqrt(2 * math.pi)
@@ -84,8 +83,7 @@ def low_rank_threshold(shape: tuple[int, int], rank: int) -> Figure:
 
     def distance(t: float) -> float:
         excess = np.average(np.maximum(np.sqrt(squares) - t, 0) ** 2, weights=odds)
-        return rank * (short + long - rank) + (long - rank) * (
-            rank * t**2 + (short - rank) * excess
-        )
+        tangent = rank * (short + long - rank)
+        return tangent + (long - rank) * (rank * t**2 + (short - rank) * excess)
 
     return _minimum(distance, 2)

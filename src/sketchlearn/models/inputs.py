@@ -55,25 +55,23 @@ class Inputs:
         if self.means is not None and (missing := np.isnan(values)).any():
             values = np.where(missing, self.means, values)
         levels = []
-        for name, cells in zip(self.schema.categories, batch.categories, strict=True):
-            places = self.places(name, cells)[:, None]
+        for name, column in zip(self.schema.categories, batch.categories, strict=True):
+            places = self.places(name, column)[:, None]
             levels.append(places if self.coded else places == np.arange(len(self.levels[name])))
         return np.hstack([values, *levels, *flags]) if levels or flags else values
 
-    def places(self, name: str, cells: Coded) -> Array:
+    def places(self, name: str, column: Coded) -> Array:
         """Each cell's place among a category's levels, or one past them if it is not listed."""
         known = {level: place for place, level in enumerate(self.levels[name])}
-        return cells.mapped(
-            [known.get(level, len(known)) for level in cells.levels], known.get(None, len(known))
+        return column.mapped(
+            [known.get(level, len(known)) for level in column.levels], known.get(None, len(known))
         )
 
     def fields(self) -> dict[str, Any]:
-        others = Schema(tuple(column for column in self.schema if column.kind != "number"))
+        others = (replace(c, zone=None, stored=None) for c in self.schema if c.kind != "number")
         return {
             "columns": self.schema.numbers,
-            "other_columns": Schema(
-                tuple(replace(c, zone=None, stored=None) for c in others)
-            ).fields(),
+            "other_columns": Schema(tuple(others)).fields(),
             "levels": dict(self.levels),
             "flagged": self.flagged,
             "coded": self.coded,

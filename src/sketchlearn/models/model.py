@@ -53,9 +53,22 @@ class Model(ABC):
     def from_fields(cls, inputs: Inputs, verdict: Verdict, fields: Any) -> Self: ...
 
 
+@dataclass(frozen=True, eq=False)
+class ClassifierModel(Model):
+    classes: tuple[str, ...]
+    priors: Array  # each class's share of the rows
+
+    @abstractmethod
+    def probabilities(self, rows: Array) -> Array:
+        """Rows × classes."""
+
+    def predict(self, rows: Array) -> Array:
+        return np.array(self.classes, object)[self.probabilities(rows).argmax(axis=1)]
+
+
 @runtime_checkable
 class Probabilistic(Protocol):
-    """A model whose prediction is the likeliest of its `classes`."""
+    """A classifier or a mixture: its prediction is the likeliest of its `classes`."""
 
     @property
     def classes(self) -> Sequence[str] | Sequence[int]: ...

@@ -17,7 +17,7 @@ from sketchlearn.models.pca import PCAModel
 from sketchlearn.models.prediction.additive import AdditiveModel
 from sketchlearn.models.prediction.blended_classifier import BlendedClassifier
 from sketchlearn.models.prediction.boosted import BoostedClassifier, BoostedRegression
-from sketchlearn.models.prediction.class_mixtures import ClassifierModel
+from sketchlearn.models.prediction.class_mixtures import ClassMixtures
 from sketchlearn.models.prediction.conditional import ConditionalModel
 from sketchlearn.models.prediction.linear import LinearModel
 from sketchlearn.models.projection import ProjectionModel
@@ -31,7 +31,7 @@ _MODELS: list[type[Model]] = [
     ProjectionModel,
     LinearModel,
     ConditionalModel,
-    ClassifierModel,
+    ClassMixtures,
     BlendedClassifier,
     AdditiveModel,
     BoostedRegression,

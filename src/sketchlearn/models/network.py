@@ -160,9 +160,8 @@ class _Goal:
         phases = self.frequencies[chosen].numpy() @ scores[:1000].T
         smooth = np.cos(self.offsets[chosen].numpy()) * np.exp(-phases.var(axis=1) / 2)
         gaussian = float(np.mean((smooth - self.target[chosen].numpy()) ** 2))
-        return max(float((first * second).mean()) - self.floor, 0) / (
-            gaussian + 4 * self.floor + 1e-3
-        )
+        own = max(float((first * second).mean()) - self.floor, 0)
+        return own / (gaussian + 4 * self.floor + 1e-3)
 
 
 def _train(
@@ -190,12 +189,10 @@ def _train(
                 f"n × {goal.frequencies.shape[1]} z-scores"
             )
         first, second = scores[:BATCH], scores[BATCH:]
-        moments = first.mean(0) * second.mean(0) + 0.2 * ((first**2).mean(0) - 1) * (
-            (second**2).mean(0) - 1
-        )
-        loss = (
-            goal.misses(first, chosen) * goal.misses(second, chosen)
-        ).mean() + 0.03 * moments.mean()
+        of_means = first.mean(0) * second.mean(0)  # z-scores have mean 0 and variance 1
+        of_variances = 0.2 * ((first**2).mean(0) - 1) * ((second**2).mean(0) - 1)
+        of_features = goal.misses(first, chosen) * goal.misses(second, chosen)
+        loss = of_features.mean() + 0.03 * (of_means + of_variances).mean()
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(module.parameters(), 0.1)

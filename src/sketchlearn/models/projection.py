@@ -34,11 +34,8 @@ class ProjectionModel(Model):
         from sketchlearn.reduction.projections import RandomMap  # here, as it brings in SciPy
 
         require(type(fields["seed"]) is int and fields["width"] == inputs.width)
-        return cls(
-            inputs,
-            verdict,
-            RandomMap(*(fields[key] for key in ("method", "width", "count", "seed"))),
-        )
+        drawn = RandomMap(*(fields[key] for key in ("method", "width", "count", "seed")))
+        return cls(inputs, verdict, drawn)
 
 
 def dimension_for(rows: int, width: int, distortion: float) -> int:

@@ -124,8 +124,7 @@ def table_misfit(rows: Batch, subset: Subset) -> float | None:
     chance = (shares @ shares + 1 / subset.effective_rows) / 8  # for each entry that is in use
     for a, b in itertools.combinations(names, 2):
         entries, wanted = pair_margin(bins[a], bins[b], profile.pairs_of(a, b).table(a, b))
-        overlap = np.sqrt(np.bincount(entries, shares, len(wanted))) @ np.sqrt(
-            wanted / wanted.sum()
-        )
+        found = np.bincount(entries, shares, len(wanted))
+        overlap = np.sqrt(found) @ np.sqrt(wanted / wanted.sum())
         distances.append(1 - overlap - chance * np.count_nonzero(wanted))
     return max(float(np.mean(distances)), 0) if distances else 0.0

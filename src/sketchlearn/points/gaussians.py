@@ -8,7 +8,6 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.points.gaps import Gaps, gaps_in
 
-COVARIANCE_TYPES = ("full", "tied", "diag", "spherical")
 LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)
 
 
@@ -42,6 +41,17 @@ class Gaussians:
         whole, missing = self._log_terms(rows, gaps or gaps_in(rows))
         return whole + missing
 
+    def log_density(self, rows: Array) -> Array:
+        return normalise(self.log_joint(rows))[1]
+
+    def posteriors(self, rows: Array) -> Array:
+        """The probability that each row came from each component, as components × rows."""
+        return normalise(self.log_joint(rows))[0]
+
+    def labels(self, rows: Array) -> Array:
+        """Each row's likeliest component."""
+        return self.log_joint(rows).argmax(axis=0)
+
     def surprise(self, rows: Array) -> Array:
         """Minus the log of the density. A missing cell adds what it would be expected to.
 
@@ -70,12 +80,11 @@ class Gaussians:
         labels = rng.choice(len(self.weights), count, p=self.weights / self.weights.sum())
         rows = rng.normal(size=(count, self.means.shape[1]))
         for k, covariance in enumerate(self.covariances):
-            noise = rows[labels == k]
-            full = covariance.ndim == 2
-            noise = (
-                noise @ np.linalg.cholesky(covariance).T if full else noise * np.sqrt(covariance)
-            )
-            rows[labels == k] = self.means[k] + noise
+            if covariance.ndim == 2:
+                steps = rows[labels == k] @ np.linalg.cholesky(covariance).T
+            else:
+                steps = rows[labels == k] * np.sqrt(covariance)
+            rows[labels == k] = self.means[k] + steps
         return rows, labels
 
 

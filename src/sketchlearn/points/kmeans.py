@@ -37,9 +37,8 @@ class Cloud:
     @cached_property
     def scaled(self) -> tuple[Array, float]:
         """The points as rows, in a unit that suits a float32 matrix product; and that unit."""
-        unit = (
-            float(np.sqrt(np.einsum("ij,ij->", self.points, self.points) / len(self.points))) or 1
-        )
+        mean_square = np.einsum("ij,ij->", self.points, self.points) / len(self.points)
+        unit = float(np.sqrt(mean_square)) or 1
         return np.divide(self.points, unit, order="C"), unit
 
     @property
@@ -50,12 +49,11 @@ class Cloud:
     def nearest(self, centres: Array) -> tuple[Array, Array]:
         """Each point's nearest centre, and its squared distance to it."""
         if centres.size < MATRIX_FROM:
-            return nearest(self.columns, np.ascontiguousarray(centres))[:2]
+            return nearest(self.columns, centres)[:2]
         rows, unit = self.scaled
-        labels = NearestAnchor(centres / unit)(rows)
-        return labels, squared_distances(
-            rows, np.divide(centres, unit, order="C"), labels
-        ) * unit**2
+        anchors = np.divide(centres, unit, order="C")
+        labels = NearestAnchor(anchors)(rows)
+        return labels, squared_distances(rows, anchors, labels) * unit**2
 
     def labels(self, centres: Array) -> Array:
         return self.nearest(centres)[0]
@@ -67,7 +65,7 @@ class Cloud:
         """About the least that the cost rises by when two of these centres become one."""
         if len(self.points) < 2:
             return 0.0
-        apart = nearest(self.columns, np.ascontiguousarray(self.points))[2]  # each is its own first
+        apart = nearest(self.columns, self.points)[2]  # each is its own first
         return float(np.min(self.weights * apart / 2))
 
     def settle(self, centres: Array, steps: int = 100, tolerance: float = 1e-4) -> Array:

@@ -1,4 +1,7 @@
-"""Raking, or iterative proportional fitting: scale a table's rows and columns to given margins."""
+"""Raking, or iterative proportional fitting: scale a table's rows and columns to given margins.
+
+`decoding/corrections.py` rakes the weights of drawn rows instead, which may be in many tables.
+"""
 
 import numpy as np
 

@@ -44,15 +44,10 @@ class Code:
 
     def decode(self) -> Array:
         """Fill in zeros for the other coefficients."""
-        coefficients = np.zeros(
-            (np.prod(self.shape[:2]), *(self.shape[2:] or (1,))), self.values.dtype
-        )
+        channels = self.shape[2] if len(self.shape) > 2 else 1
+        coefficients = np.zeros((np.prod(self.shape[:2]), channels), self.values.dtype)
         coefficients.flat[self.indices] = self.values
-        signal = (
-            bases.basis(self.basis, self.shape[:2])
-            @ coefficients
-            @ colour_mixing(coefficients.shape[1])
-        )
+        signal = bases.basis(self.basis, self.shape[:2]) @ coefficients @ colour_mixing(channels)
         return (signal.real if self.real else signal).reshape(self.shape)
 
     def __repr__(self) -> str:
@@ -84,9 +79,8 @@ def keep_largest(signal: Any, count: int, basis: str = "identity") -> Code:
     signal = np.asarray(signal)
     channels = channels_of(signal)
     count = limits.check_count(count, "the number of coefficients", signal.size)
-    coefficients = (
-        bases.basis(basis, signal.shape[:2]).H @ (colour_mixing(len(channels)) @ channels).T
-    ).ravel()
+    mixed = colour_mixing(len(channels)) @ channels
+    coefficients = (bases.basis(basis, signal.shape[:2]).H @ mixed.T).ravel()
     energies = np.abs(coefficients) ** 2
     indices = np.sort(np.argpartition(-energies, count - 1)[:count])
     energies[indices] = 0

@@ -74,21 +74,16 @@ class RandomMap:
 
             each = min(PER_COLUMN, self.count)
             edges = np.arange(each + 1) * self.count // each
-            places = edges[:-1] + portable.words(
-                self.seed, "rows", self.width, each, dtype="<u4"
-            ) % np.diff(edges)
+            words = portable.words(self.seed, "rows", self.width, each, dtype="<u4")
+            places = edges[:-1] + words % np.diff(edges)
             values = portable.signs(self.seed, "signs", places.size) / np.sqrt(each)
             return csc_array(
                 (values, places.ravel(), each * np.arange(self.width + 1)), (self.count, self.width)
             )
         self._check_dense("the hadamard method can encode without it")
         signs, buckets, gains = self._folding
-        return np.array(
-            [
-                walsh_hadamard(gains * (buckets == k))[: self.width] * signs
-                for k in range(self.count)
-            ]
-        )
+        rows = (walsh_hadamard(gains * (buckets == k)) for k in range(self.count))
+        return np.array([row[: self.width] * signs for row in rows])
 
     @cached_property
     def _folding(self) -> tuple[Array, Array, Array]:

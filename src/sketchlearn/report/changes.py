@@ -20,9 +20,8 @@ def drawn(findings: Sequence[Finding], before: Sketch, after: Sketch, most: int)
     parts = []
     for finding in findings[:most]:
         pictures = "".join(f"<div>{one}</div>" for one in _charts(finding, (before, after)))
-        words = paragraph(finding.text) + paragraph(
-            f"{finding.kind}, size {finding.size:.2f}", "small"
-        )
+        about = f"{finding.kind}, size {finding.size:.2f}"
+        words = paragraph(finding.text) + paragraph(about, "small")
         parts.append(
             f'<div class="card finding"><section>{words}</section><div>{pictures}</div></div>'
         )

@@ -144,7 +144,7 @@ def pair_grids(profiles: Sequence[Profile], across: str, up: str) -> list[str]:
     grids = []
     for table in x_members @ tables @ y_members.T:
         shades = np.searchsorted(SHADE_STEPS, table / or_one(table.sum(axis=1, keepdims=True)))
-        cells = [
+        squares = [
             boxes(
                 (
                     (left + wide * x, bottom - tall * (y + 1), wide - 1, tall - 1)
@@ -155,7 +155,7 @@ def pair_grids(profiles: Sequence[Profile], across: str, up: str) -> list[str]:
             for shade, colour in enumerate(("#f7fafc", *SHADES))
         ]
         grids.append(
-            svg(WIDTH, bottom + 16 + 4.5 * longest, f"{up} against {across}", cells + labels)
+            svg(WIDTH, bottom + 16 + 4.5 * longest, f"{up} against {across}", squares + labels)
         )
     return grids
 

@@ -49,7 +49,6 @@ def write(
 
 
 def page(survey: Survey, title: str = "Sketch", model_text: Sequence[str] = ()) -> Page:
-    model = f"The {survey.model.kind} model" if survey.model else "Model"
     sections = {
         "What changed": _changes(survey),
         "Columns": _columns(survey),
@@ -60,7 +59,7 @@ def page(survey: Survey, title: str = "Sketch", model_text: Sequence[str] = ()) 
         sections[counted(len(survey.clusters.weights), "cluster")] = clusters.section(survey)
     elif survey.model:
         verdict, lines = survey.model.verdict, "\n".join(model_text)
-        sections[model] = [
+        sections[f"The {survey.model.kind} model"] = [
             f"<pre>{escape(lines)}</pre>",
             *(paragraph(line, f"note {verdict.word}") for line in verdict.lines()),
         ]
@@ -124,10 +123,8 @@ def _columns(survey: Survey) -> list[str]:
 def _column(survey: Survey, name: str) -> list[str]:
     columns = [s.profile.columns[name] for s in survey.sketches if name in s.profile.columns]
     if categories := [c for c in columns if isinstance(c, CategoryProfile)]:
-        about, levels = (
-            counted(len(categories[0].levels), "level"),
-            [*map(shown_levels, categories)],
-        )
+        about = counted(len(categories[0].levels), "level")
+        levels = [shown_levels(column) for column in categories]
         chart = charts.share_bars(*binning.level_shares(levels)) if any(levels) else ""
     else:
         numbers = [c for c in columns if isinstance(c, ContinuousProfile)]

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.ndimage import gaussian_filter
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.base.display import shortened
 from sketchlearn.base.errors import InputError
 from sketchlearn.models.clustering.kmeans import KMeansModel
 from sketchlearn.report import binning
@@ -20,8 +21,7 @@ VERBATIM = {"parse_math": False, "usetex": False}  # for names from the data, do
 
 
 def label(name: str) -> str:
-    name = "".join(c if c.isprintable() else " " for c in name)
-    return name if len(name) <= 28 else f"{name[:27]}…"
+    return shortened("".join(c if c.isprintable() else " " for c in name), 28)
 
 
 def _span(values: Array) -> tuple[float, float]:

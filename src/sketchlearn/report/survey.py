@@ -25,7 +25,7 @@ from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.histograms import Histogram
 
 MOST_CLUSTERS = 10
-DRAWN_CELLS = 1 << 22  # in the rows that are drawn from a density
+DRAWN_VALUES = 1 << 22  # in the rows that are drawn from a density
 
 
 class Estimator(Protocol):
@@ -122,7 +122,7 @@ class Survey:
 
     def _drawn(self, sketch: Sketch, density: Density | None) -> Array:
         density = density or decode_density(Subset.of(sketch), COMPONENTS, self._rng)
-        size = int(np.clip(DRAWN_CELLS // len(sketch.columns), 1000, 200_000))
+        size = int(np.clip(DRAWN_VALUES // len(sketch.columns), 1000, 200_000))
         return density.filled(density.sample(size, self._rng))
 
     def histograms(self, name: str) -> list[Histogram]:
@@ -160,9 +160,7 @@ class Survey:
     @cached_property
     def centre_columns(self) -> list[ContinuousProfile]:
         """The numbers and dates that each centre begins with."""
-        schema = self.clusters.inputs.schema
-        columns = (self.sketch.profile[name] for name in schema.continuous)
-        return [column for column in columns if isinstance(column, ContinuousProfile)]
+        return [self.sketch.profile.continuous(n) for n in self.clusters.inputs.schema.continuous]
 
     @cached_property
     def centre_scores(self) -> Array:

@@ -152,3 +152,13 @@ def test_a_module_of_ones_own(rng):
     assert (
         sl.GenerativeNetwork.load("n", torch.nn.Linear(4, 2)).sample(3) == network.sample(3)
     ).all()
+
+
+def test_a_network_shows_in_a_notebook_and_refuses_what_it_cannot_do():
+    network = sl.GenerativeNetwork(steps=2, size=16).fit(ROWS[:200])
+    assert "GenerativeNetwork" in network._repr_mimebundle_()["text/html"]
+    with pytest.raises(sl.InputError, match="no centres or coefficients"):
+        network.to_frame()
+    network.save("n")
+    with pytest.raises(sl.InputError, match="cannot take more rows"):
+        sl.GenerativeNetwork.load("n").partial_fit(ROWS[:200])

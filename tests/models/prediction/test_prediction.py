@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss
 
 import sketchlearn as sl
 from sketchlearn.models.model_file import load_model
-from sketchlearn.models.prediction.shrinkage import Design, logistic
+from sketchlearn.models.prediction.shrinkage import GroupedDesign, logistic
 
 
 def shop(rows, seed=0):
@@ -84,7 +84,7 @@ def test_it_keeps_up_with_logistic_regression(shape, rng):
 def test_with_many_rows_the_logistic_fit_is_that_of_maximum_likelihood(rng):
     rows = rng.normal(size=(600, 3))
     labels = (rows + rng.gumbel(size=(600, 3))).argmax(axis=1)
-    ours = logistic(Design.of_numbers(rows), labels, np.full(600, 1e3))
+    ours = logistic(GroupedDesign.of_numbers(rows), labels, np.full(600, 1e3))
     peer = LogisticRegression(C=1e6, tol=1e-8).fit(rows, labels)
     assert pytest.approx(peer.coef_, abs=0.01) == ours.coefficients.T
 

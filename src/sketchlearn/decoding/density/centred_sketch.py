@@ -68,17 +68,16 @@ def in_z_scores(part: Part, encoder: Encoder) -> CentredSketch:
     """In the columns' own z-scores."""
     omega, target, dither = _centred_features(part, encoder)
     spread, omega = np.sqrt(part.moments.variance), encoder.in_table_units(omega)
-    ones, rows = np.ones(len(spread)), part.moments.rows
     return CentredSketch(
-        Coordinates(part.moments.mean, spread),
-        ones,
-        omega * spread,
-        target,
-        dither,
-        np.ones(target.shape),
-        rows,
-        omega,
-        part.noise.wave,
+        coordinates=Coordinates(part.moments.mean, spread),
+        variances=np.ones(len(spread)),
+        frequencies=omega * spread,
+        target=target,
+        dither=dither,
+        usable=np.ones(target.shape),
+        rows=part.moments.rows,
+        finest=omega,
+        noise=part.noise.wave,
     )
 
 

@@ -47,29 +47,21 @@ def denoised(part: Part, encoder: Encoder, rng: np.random.Generator) -> Part:
         noise.covariance + np.sqrt(np.outer(error_variance, error_variance))
     )
     variances, axes = principal_axes(direct + decoded_share * (decoded - direct))
-    scatter = (
-        moments.weight
-        * (axes * np.maximum(variances, LEAST_VARIANCE * variances[0]))
-        @ axes.T
-        * units
-    )
+    variances = np.maximum(variances, LEAST_VARIANCE * variances[0])
+    scatter = moments.weight * (axes * variances) @ axes.T * units
     step = noise.mean / (noise.mean + ROUGHNESS**2 * decoded.diagonal().mean()) * (shift @ matrix)
     mean = np.clip(moments.mean + step, moments.low, moments.high)
-    part = replace(
-        part, noise=replace(noise, covariance=min(noise.covariance, error_variance.mean()))
-    )
-    return replace(
-        part, moments=replace(moments, mean=mean, squares=scatter.diagonal(), scatter=scatter)
-    )
+    noise = replace(noise, covariance=min(noise.covariance, error_variance.mean()))
+    moments = replace(moments, mean=mean, squares=scatter.diagonal(), scatter=scatter)
+    return replace(part, moments=moments, noise=noise)
 
 
 def _decoded_moments(centred: CentredSketch, rng: np.random.Generator) -> tuple[Array, Array]:
     atoms = decode(centred, SMALL_MIXTURE, rng, entropy=SMALL_ENTROPY)
     mean = atoms.weights @ atoms.means
     offsets = atoms.means - mean
-    return mean, (offsets.T * atoms.weights) @ offsets + np.tensordot(
-        atoms.weights, atoms.covariances, 1
-    )
+    between = (offsets.T * atoms.weights) @ offsets
+    return mean, between + np.tensordot(atoms.weights, atoms.covariances, 1)
 
 
 def best_moments(subset: Subset, rng: np.random.Generator) -> tuple[Moments, list[Moments]]:

@@ -112,13 +112,11 @@ class Density:
     @cached_property
     def replicates(self) -> list["Density"]:
         """The two decodings, each as a density of its own."""
-        return [
-            replace(
-                self,
-                shells=tuple(replace(p, replicates=(p.replicates[turn],)) for p in self.shells),
-            )
-            for turn in (0, -1)
-        ]
+        densities = []
+        for turn in (0, -1):  # a shell of exact points has only one, which serves for both
+            shells = (replace(own, replicates=(own.replicates[turn],)) for own in self.shells)
+            densities.append(replace(self, shells=tuple(shells)))
+        return densities
 
     def filled(self, rows: Array) -> Array:
         return np.where(np.isnan(rows), self.means, rows)

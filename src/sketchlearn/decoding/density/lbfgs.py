@@ -9,8 +9,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.base.jit import compiled_sums
 from sketchlearn.base.threads import stop_if_abandoned
-from sketchlearn.decoding.density.quasi_newton import lbfgs_direction
 
 Objective = Callable[[Array], tuple[float, Array]]
 MEMORY = 10  # past steps that estimate the curvature
@@ -31,7 +31,8 @@ def minimise(
     while len(values) <= steps and gradient.any():
         stop_if_abandoned()
         if taken:
-            direction = lbfgs_direction(gradient, moves, changes, curvatures, taken)
+            direction = gradient.copy()
+            _two_loops(direction, moves, changes, curvatures, taken, np.empty(MEMORY))
         else:
             direction = gradient * (FIRST_STEP / np.linalg.norm(gradient))
         slope = gradient @ direction
@@ -51,3 +52,32 @@ def minimise(
         if len(values) > PATIENCE and values[-1 - PATIENCE] - value < tolerance * abs(value):
             break
     return x, value
+
+
+@compiled_sums
+def _two_loops(
+    direction: Array, steps: Array, changes: Array, curvatures: Array, taken: int, alphas: Array
+) -> None:
+    """Turn a gradient into the search direction, from ring buffers of steps and their changes."""
+    memory, size = steps.shape
+    for age in range(min(taken, memory)):
+        k = (taken - 1 - age) % memory
+        alpha = 0.0
+        for i in range(size):
+            alpha += steps[k, i] * direction[i]
+        alphas[k] = alpha = alpha / curvatures[k]
+        for i in range(size):
+            direction[i] -= alpha * changes[k, i]
+    newest, norm = (taken - 1) % memory, 0.0
+    for i in range(size):
+        norm += changes[newest, i] * changes[newest, i]
+    for i in range(size):
+        direction[i] *= curvatures[newest] / norm
+    for age in range(min(taken, memory) - 1, -1, -1):
+        k = (taken - 1 - age) % memory
+        beta = 0.0
+        for i in range(size):
+            beta += changes[k, i] * direction[i]
+        alpha = alphas[k] - beta / curvatures[k]
+        for i in range(size):
+            direction[i] += alpha * steps[k, i]

@@ -77,12 +77,12 @@ class DensitySource(RowSource):
         """Moving a column blurs its tight ties to others, which a mixture lives on. So for a
         mixture, only the columns that have piles are moved."""
         moved = rows.copy()
-        for cells, name in zip(moved.T, self.density.columns, strict=True):
+        for values, name in zip(moved.T, self.density.columns, strict=True):
             column = profile.continuous(name)
             histogram = column.known_histogram()
             if self.purpose.use == "kmeans" or _has_pile(histogram):
-                cells[inner] = into_buckets(cells, weights, histogram, column.whole, rng)[inner]
-                cells[:] = out_of_gaps(cells, histogram)
+                values[inner] = into_buckets(values, weights, column, rng)[inner]
+                values[:] = out_of_gaps(values, histogram)
         return moved
 
     def _raked(self, sketch: Sketch, rows: Array, weights: Array) -> Array:
@@ -106,12 +106,10 @@ class DensitySource(RowSource):
     def sample(self, count: int, rng: np.random.Generator) -> Batch:
         """Each column takes on its histogram, rank for rank."""
         rows, (sketch,) = self.density.sample(count, rng), self.subset.sketches
-        for cells, name in zip(rows.T, self.density.columns, strict=True):
+        for values, name in zip(rows.T, self.density.columns, strict=True):
             column = sketch.profile.continuous(name)
             if column.histogram and (not column.errors or column.errors.rank < BLURRED):
-                cells[:] = match_histogram(
-                    cells, np.ones(count), column.histogram, column.whole, rng
-                )
+                values[:] = match_histogram(values, np.ones(count), column, rng)
         return Batch.of_numbers(rows)
 
 

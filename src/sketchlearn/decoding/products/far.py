@@ -64,10 +64,8 @@ class FarRows:
         nearest = Cloud(self._placed(far), far.weights_or_empty).labels(self._placed(donors))
         far = replace(donors.take(nearest), numbers=far.numbers, weights=far.weights)
         ordinary = rows.take(~is_far)
-        weights, left = (
-            ordinary.weights_or_empty,
-            rows.weights_or_empty.sum() - far.weights_or_empty.sum(),
-        )
+        weights = ordinary.weights_or_empty
+        left = rows.weights_or_empty.sum() - far.weights_or_empty.sum()
         return join([replace(ordinary, weights=weights * left / weights.sum()), far])
 
     def _on_histograms(self, drawn: Batch, rows: Batch, rng: np.random.Generator) -> Batch:
@@ -76,12 +74,9 @@ class FarRows:
         ordinary = rows.take(~self._are_far(rows))
         left = rows.weights_or_empty.sum() - drawn.weights_or_empty.sum()
         own = ordinary.weights_or_empty
-        weights, moved = np.r_[drawn.weights_or_empty, own * left / or_one(own.sum())], []
-        for cells, name in zip(
-            np.r_[drawn.numbers, ordinary.numbers].T, self.density.columns, strict=True
-        ):
-            column = self.profile.continuous(name)
-            moved.append(into_buckets(cells, weights, column.known_histogram(), column.whole, rng))
+        weights = np.r_[drawn.weights_or_empty, own * left / or_one(own.sum())]
+        columns = zip(np.r_[drawn.numbers, ordinary.numbers].T, self.density.columns, strict=True)
+        moved = [into_buckets(x, weights, self.profile.continuous(n), rng) for x, n in columns]
         return replace(drawn, numbers=np.transpose(moved)[: len(drawn)])
 
     def _are_far(self, rows: Batch) -> Array:

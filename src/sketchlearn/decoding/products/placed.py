@@ -87,11 +87,8 @@ class PlacedSource(RowSource):
         if subset.rows < POOLED_FROM:
             return None
         count, bins = max(POOLED_PER_PRODUCT * purpose.products, POOLED_FROM), []
-        for name, cells in zip(density.columns, density.sample(count, rng).T, strict=True):
-            column = profile.continuous(name)
-            ranked = match_histogram(
-                cells, np.ones(count), column.known_histogram(), column.whole, rng
-            )
+        for name, values in zip(density.columns, density.sample(count, rng).T, strict=True):
+            ranked = match_histogram(values, np.ones(count), profile.continuous(name), rng)
             bins.append(profile.pairs_of(name).binning[name](ranked))
         return Pool.of(bins, shares)
 
@@ -124,4 +121,4 @@ class PlacedSource(RowSource):
         return replace(rows, weights=None)
 
     def draw(self, count: int, rng: np.random.Generator, replicate: int) -> Batch:
-        return replace(self.sample(count, rng), weights=np.full(count, self.subset.weight / count))
+        return self._evenly_weighted(count, rng)

@@ -27,14 +27,13 @@ def start_near(rows: Array, columns: Sequence[ContinuousProfile], shares: PairSh
     The rows are in a random order, which breaks their ties. A missing cell is NaN.
     """
     margins, tilt = shares.matrix.diagonal(), np.ones((len(shares.matrix), len(rows)), np.float32)
-    for cells, column, span in zip(rows.T, columns, shares.spans, strict=False):
-        missing, gappy = np.isnan(cells), int(column.missing > 0)
+    for values, column, span in zip(rows.T, columns, shares.spans, strict=False):
+        missing, gappy = np.isnan(values), int(column.missing > 0)
         own = margins[span][: span.stop - span.start - gappy]
         ends = np.cumsum(own)[:, None] / (own.sum() or 1)
-        ranks = (cells.argsort(kind="stable").argsort() + 0.5) / max((~missing).sum(), 1)
-        gaps = np.maximum(
-            np.maximum(ends - own[:, None] / (own.sum() or 1) - ranks, ranks - ends), 0
-        )
+        ranks = (values.argsort(kind="stable").argsort() + 0.5) / max((~missing).sum(), 1)
+        starts = ends - own[:, None] / (own.sum() or 1)
+        gaps = np.maximum(starts - ranks, ranks - ends).clip(0)
         near = np.exp(-0.5 * (gaps / START_WIDTH) ** 2) * ~missing
         tilt[span] = np.vstack([near, *[missing] * gappy]) + START_FLOOR
     return tilt

@@ -5,13 +5,13 @@ than the product mixture does.
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.decoding.corrections import pair_margin, rake
+from sketchlearn.decoding.corrections import Margin, pair_margin, rake
 from sketchlearn.decoding.products.mixture import PairShares
 
 ROUNDS = 3  # of raking over all the pairs; each one makes the weights less even
@@ -31,18 +31,17 @@ class Pool:
         places = [np.searchsorted(used, own) for used, own in zip(shares.bins, bins, strict=True)]
         columns, weights = list(zip(places, shares.spans, strict=True)), np.full(count, 1 / count)
         pairs = list(itertools.combinations(columns, 2))
+
+        def tables() -> Iterator[Margin]:
+            return (pair_margin(i, j, shares.matrix[a, b]) for (i, a), (j, b) in pairs)
+
         for _ in range(ROUNDS):
-            tables = (pair_margin(i, j, shares.matrix[a, b]) for (i, a), (j, b) in pairs)
-            weights = rake(weights, tables, damping=0.5, prior=0.5 / count)
+            weights = rake(weights, tables(), damping=0.5, prior=0.5 / count)
             if 1 / (weights @ weights) < LEAST_EFFECTIVE * count:
                 return None
-        weights = rake(
-            weights, 2 * [(own, shares.matrix.diagonal()[span]) for own, span in columns]
-        )
-        tables = (pair_margin(i, j, shares.matrix[a, b]) for (i, a), (j, b) in pairs)
-        gaps = [
-            np.abs(np.bincount(own, weights, len(wanted)) - wanted).sum() for own, wanted in tables
-        ]
+        margins = [(own, shares.matrix.diagonal()[span]) for own, span in columns]
+        weights = rake(weights, 2 * margins)
+        gaps = [np.abs(np.bincount(own, weights, len(t)) - t).sum() for own, t in tables()]
         return cls(np.array(bins, np.uint8), weights) if np.mean(gaps) / 2 <= MOST_ERROR else None
 
     def draw(self, counts: Array, rng: np.random.Generator) -> Array:

@@ -11,8 +11,8 @@ from sketchlearn.points.raking import raked
 STRENGTHS = 2.0 ** np.arange(-5, 11)  # of the prior, in rows, among which each table chooses
 FEWEST_ROWS = 2.5  # a bin with no more tells nothing about its rows' other columns
 NOISE_MARGIN = 1.1  # over the largest singular value that noise alone would give
-LEAST_RATIO = 0.03  # of a cell in the broad pattern, to what independence would give it
-GAP_ROWS = 7  # expected in a run of empty cells, at which chance leaves it empty once in a thousand
+LEAST_RATIO = 0.03  # of an entry in the broad pattern, to what independence would give it
+GAP_ROWS = 7  # expected in a run of empty entries, which chance gives once in a thousand times
 
 
 def smoothed_pairs(shares: PairShares, rows: float) -> PairShares:
@@ -30,7 +30,7 @@ def smoothed_pairs(shares: PairShares, rows: float) -> PairShares:
 
 
 def _posterior_mean(counts: Array, independent: Array) -> Array:
-    """Each cell's ratio to the table's broad pattern has a gamma prior."""
+    """Each entry's ratio to the table's broad pattern has a gamma prior."""
     # A weak prior means a tight rule, such as a code and its name. That stays exact.
     if _strength(counts, independent) < 1:
         return counts
@@ -40,7 +40,7 @@ def _posterior_mean(counts: Array, independent: Array) -> Array:
 
 
 def _gaps(counts: Array, independent: Array) -> Array:
-    """Runs of empty cells, along each row of a table, that are too long to be chance.
+    """Runs of empty entries, along each row of a table, that are too long to be chance.
 
     They are combinations that do not occur, such as a small species with a large weight.
     """

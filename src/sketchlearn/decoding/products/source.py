@@ -4,11 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchlearn.decoding.corrections import (
-    match_moments,
-    pair_margin,
-    rake,
-)
+from sketchlearn.decoding.corrections import match_moments, pair_margin, rake
 from sketchlearn.decoding.filling import rows_in_bins
 from sketchlearn.decoding.products.far import FarRows
 from sketchlearn.decoding.products.mixture import PairShares, Products, fit_products

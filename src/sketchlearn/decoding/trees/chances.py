@@ -43,10 +43,8 @@ class Chances:
         is_large = before[last] - before[first] >= FEWEST_ROWS * max(1, before[-1] / pool)
         is_large[0] = True
         # Each node is served by the nearest large one on its way to the root.
-        large, nearest = (
-            np.flatnonzero(is_large),
-            np.where(is_large, np.arange(len(first)), tree.parents),
-        )
+        large = np.flatnonzero(is_large)
+        nearest = np.where(is_large, np.arange(len(first)), tree.parents)
         while not is_large[nearest].all():
             nearest = nearest[nearest]
         places = np.cumsum(is_large) - 1
@@ -97,9 +95,8 @@ class Chances:
         present = np.where(self.trends > 0, self.ends[:, -2], 0).take(nodes)
         rows = np.flatnonzero(shares < present)
         own, present = nodes[rows], present[rows]
-        means, deviations, trends = (
-            by_node.take(own) for by_node in (*self.standards, self.trends)
-        )
+        means, deviations = (by_node.take(own) for by_node in self.standards)
+        trends = self.trends.take(own)
         leading = trends * (_index_scores().take(index[rows]) - means) / deviations
         noise = np.sqrt(1 - trends**2) * scipy.special.ndtri(shares[rows] / present)
         shares[rows] = present * scipy.special.ndtr(leading + noise).clip(0, 1 - 1e-9)

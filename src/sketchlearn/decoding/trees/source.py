@@ -109,11 +109,8 @@ class TreeSource(RowSource):
                 continue
             rows, own, kept = self._survivors(k, located, rng)
             chosen = rng.permutation(len(rows))[np.arange(count) % len(rows)]
-            bins[:k], bins[k], share = (
-                bins[:k].take(rows[chosen], axis=1),
-                own[chosen],
-                share * kept,
-            )
+            bins[:k], bins[k] = bins[:k].take(rows[chosen], axis=1), own[chosen]
+            share *= kept
         return bins, share
 
     def _survivors(
@@ -139,12 +136,12 @@ class TreeSource(RowSource):
         chosen = order.repeat(apportioned(self._weights[order], count, rng))
         drawn = list(zip(self._variables, self._bins.take(chosen, axis=1), strict=True))
         binning = {own.column.name: own.bins for own, _ in drawn if not own.part}
-        bins = {own.column.name: cells for own, cells in drawn if not own.part}
+        bins = {own.column.name: places for own, places in drawn if not own.part}
         schema = self.subset.schema
         rows = rows_in_bins(self._profile, schema, binning, bins, np.ones(count), rng)
         for seconds, name in zip(rows.dates.T, schema.dates, strict=True):
             parts: Mapping[str, Array] = {
-                own.part: cells for own, cells in drawn if own.part and own.column.name == name
+                own.part: places for own, places in drawn if own.part and own.column.name == name
             }
             if parts:
                 seconds[:] = with_parts(seconds, parts, self._profile.continuous(name), rng)
@@ -160,4 +157,4 @@ class TreeSource(RowSource):
         return np.argsort(keys)
 
     def draw(self, count: int, rng: np.random.Generator, replicate: int) -> Batch:
-        return replace(self.sample(count, rng), weights=np.full(count, self.subset.weight / count))
+        return self._evenly_weighted(count, rng)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.decoding.corrections import raking
+from sketchlearn.decoding.corrections import pair_margin, rake_with_factors
 from sketchlearn.sketching.profile import Profile
 from sketchlearn.summaries.trees.variables import Variable
 
@@ -39,15 +39,13 @@ class Tilt:
             k: own.bins.within(binning[own.column.name]).astype(np.uint16)
             for k, own in columns.items()
         }
-        cells = {k: own.take(bins[k]) for k, own in coarse.items()}
-        wanted = _tables_to_meet(
-            {k: own.column.name for k, own in columns.items()}, cells, profile, rows
-        )
-        margins = (
-            (_entries(cells[j], cells[k], table), table.ravel())
-            for (j, k), table in [*wanted.items()] * ROUNDS
-        )
-        weights, steps = raking(np.ones(bins.shape[1]), margins, DAMPING, 0.5 / bins.shape[1])
+        pair_bins = {k: own.take(bins[k]) for k, own in coarse.items()}
+        names = {k: own.column.name for k, own in columns.items()}
+        wanted = _tables_to_meet(names, pair_bins, profile, rows)
+        turns = [*wanted.items()] * ROUNDS
+        margins = (pair_margin(pair_bins[j], pair_bins[k], table) for (j, k), table in turns)
+        count = bins.shape[1]
+        weights, steps = rake_with_factors(np.ones(count), margins, DAMPING, 0.5 / count)
         pairs = {
             pair: np.prod(steps[turn :: len(wanted)], axis=0).reshape(table.shape)
             for turn, (pair, table) in enumerate(wanted.items())
@@ -60,26 +58,23 @@ class Tilt:
             (bins[k].astype(np.intp), profile.columns[own.column.name].by_bin(own.bins))
             for k, own in counted.items()
         )
-        weights, steps = raking(weights, exact)
+        weights, steps = rake_with_factors(weights, exact)
         return cls(coarse, pairs, dict(zip(counted, steps, strict=True))), weights
 
     def __call__(self, bins: Array) -> Array:
         """The weights of other rows from the same trees."""
-        cells = {k: own.take(bins[k]) for k, own in self.coarse.items()}
+        pair_bins = {k: own.take(bins[k]) for k, own in self.coarse.items()}
         weights = np.ones(bins.shape[1])
-        for (j, k), factors in self.pairs.items():
-            weights *= factors.take(_entries(cells[j], cells[k], factors))
+        for (j, k), table in self.pairs.items():
+            entries, factors = pair_margin(pair_bins[j], pair_bins[k], table)
+            weights *= factors.take(entries)
         for k, factors in self.singles.items():
             weights *= factors.take(bins[k])
         return weights
 
 
-def _entries(down: Array, across: Array, table: Array) -> Array:
-    return (down * np.uint16(table.shape[1]) + across).astype(np.intp)
-
-
 def _tables_to_meet(
-    names: dict[int, str], cells: dict[int, Array], profile: Profile, rows: float
+    names: dict[int, str], pair_bins: dict[int, Array], profile: Profile, rows: float
 ) -> dict[tuple[int, int], Array]:
     """The tables that the rows miss, with those that they miss most last.
 
@@ -88,8 +83,8 @@ def _tables_to_meet(
     variance is the table's misfit.
     """
     pairs, places = profile.pairs_of(), {name: k for k, name in names.items()}
-    drawn = pairs.binning.count(np.array([cells[places[n]] for n in pairs.binning.columns]))
-    count, found = len(next(iter(cells.values()))), []
+    drawn = pairs.binning.count(np.array([pair_bins[places[n]] for n in pairs.binning.columns]))
+    count, found = len(next(iter(pair_bins.values()))), []
     for (j, first), (k, second) in itertools.combinations(names.items(), 2):
         counts = pairs.table(first, second)
         counts, expected = counts * rows / counts.sum(), drawn.table(first, second) * rows / count

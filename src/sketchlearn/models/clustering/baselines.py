@@ -62,10 +62,7 @@ def _principal_variances(space: Space, points: Points) -> Array:
 
 def shows_no_groups(source: RowSource) -> str:
     """The remark on clusters that do no better than their baseline."""
-    density, unseen = (
-        source.density,
-        "small groups, or ones that differ only in detail finer than it keeps",
-    )
+    density = source.density
     if isinstance(source, CellSource):
         unseen = "groups that are smaller than one of its cells"
     elif density is None:
@@ -74,6 +71,8 @@ def shows_no_groups(source: RowSource) -> str:
         unseen = f"groups that differ outside the {density.basis.shape[1]} directions it follows"
     elif density.shells[0].noise:
         unseen = "groups that are too small to stand out from its privacy noise"
+    else:
+        unseen = "small groups, or ones that differ only in detail finer than it keeps"
     return (
         "The sketch shows no groups: these clusters do next to no better than the baseline. "
         f"It could not have seen {unseen}."

@@ -9,14 +9,14 @@ import numpy as np
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
-from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.errors import InputError
 from sketchlearn.base.threads import serial_blas
 from sketchlearn.decoding.choosing import choose_source
 from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.density.source import DensitySource
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.models.clustering.classical import DECODERS, classical_kmeans, classical_mixture
+from sketchlearn.models.clustering.classical import classical_kmeans, classical_mixture
 from sketchlearn.models.clustering.kmeans import KMeansModel, fit_kmeans
 from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances, fit_mixture
 
@@ -93,11 +93,6 @@ def fitting_rng(random_state: Seed) -> np.random.Generator:
     return np.random.default_rng(int(generator(random_state).integers(2**63)))
 
 
-def check_decoder(decoder: str) -> None:
-    if decoder not in (known := ("density", *DECODERS)):
-        raise InputError(f"the decoder must be one of {listing(known)}, not {decoder!r}")
-
-
 def choose_kmeans(
     subset: Subset,
     counts: ClusterCounts,
@@ -108,7 +103,7 @@ def choose_kmeans(
     advance: Advance | None = None,
 ) -> Choices[KMeansModel]:
     def fit(source: RowSource, count: int, rng: np.random.Generator) -> KMeansModel:
-        if decoder in DECODERS:
+        if decoder != "density":
             return classical_kmeans(source, decoder, count, rng)
         return fit_kmeans(source, count, rng)
 
@@ -127,7 +122,7 @@ def choose_mixture(
     advance: Advance | None = None,
 ) -> Choices[MixtureModel]:
     def fit(source: RowSource, count: int, rng: np.random.Generator) -> MixtureModel:
-        if decoder in DECODERS:
+        if decoder != "density":
             return classical_mixture(source, decoder, count, kind, reg_covar, rng)
         return fit_mixture(source, count, kind, reg_covar, rng)
 
@@ -148,7 +143,7 @@ def _fit_each(
     """Decode once, in enough detail for the largest K."""
     listed, seed, models = check_counts(counts, "K"), int(rng.spawn(1)[0].integers(2**63)), []
     most = listed[-1]
-    if decoder in DECODERS:
+    if decoder != "density":
         if any(sketch.columns != list(subset.schema.names) for sketch in subset.sketches):
             raise InputError(f"{decoder} decodes all of a sketch's numbers, and no other columns")
         small = replace(purpose, gaussians=max(3 * most // 2, 12), rounds=1)

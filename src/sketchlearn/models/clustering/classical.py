@@ -23,9 +23,9 @@ from sketchlearn.models.clustering.mixture import (
     variance_floor,
 )
 from sketchlearn.models.space import ROUGH
-from sketchlearn.points.gaussians import Gaussians, constrained, expectation_maximisation, normalise
+from sketchlearn.points.gaussians import Gaussians, constrained, expectation_maximisation
 
-DECODERS: dict[str, Callable[..., Atoms]] = {
+_DECODERS: dict[str, Callable[..., Atoms]] = {
     "clomp": clomp,
     "clompr": partial(clomp, replacing=True),
     "descent": descent,
@@ -39,7 +39,8 @@ def classical_kmeans(
     points = space.draw(max(ROUGH, 20 * count), rng)
     centres = space.coordinates.from_rows(_atoms(source.subset, decoder, count, None, rng).means)
     better, cost = points.swap(points.settle(centres), 1 + count // 5, rng), points.cost(centres)
-    return kmeans_model(space, points, centres, rng, 1 - points.cost(better) / cost if cost else 0)
+    regret = 1 - points.cost(better) / cost if cost else 0
+    return kmeans_model(space, points, centres, rng, regret)
 
 
 def classical_mixture(
@@ -60,7 +61,7 @@ def classical_mixture(
     mixture = Gaussians(found.weights, space.coordinates.from_rows(found.means), covariances)
     rows, weights = points.with_gaps, points.weights
     better = expectation_maximisation(rows, weights, mixture, kind, floor, 20, 1e-3)[1]
-    regret = (better - weights @ normalise(mixture.log_joint(rows))[1]) / len(floor)
+    regret = (better - weights @ mixture.log_density(rows)) / len(floor)
     return mixture_model(space, points, mixture, kind, floor, regret)
 
 
@@ -73,7 +74,7 @@ def _atoms(
     moments, centred = part.moments, in_z_scores(part, encoder)
     box = centred.coordinates.from_rows(np.array([moments.low, moments.high]))
     pursuit = Pursuit(centred, box, kind is not None, rng)
-    atoms = DECODERS[decoder](pursuit, min(count, moments.rows))
+    atoms = _DECODERS[decoder](pursuit, min(count, moments.rows))
     atoms = replace(atoms, weights=(atoms.weights + 1e-12) / (atoms.weights + 1e-12).sum())
     if kind in ("full", "tied"):
         atoms = refine(pursuit.misfit, atoms.full(), 150, entropy=ENTROPY)

@@ -1,6 +1,5 @@
 """K-means, fitted to the rows of any source."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -58,8 +57,8 @@ class KMeansModel(Model):
     def nearest(self, rows: Array) -> tuple[Array, Array]:
         """Each row's cluster, and its squared distance to the centre."""
         origin = self.centers[0]
-        columns = np.ascontiguousarray(((rows - origin) / self.scale).T)
-        return nearest(columns, np.ascontiguousarray((self.centers - origin) / self.scale))[:2]
+        points, centres = ((own - origin) / self.scale for own in (rows, self.centers))
+        return nearest(points.T, centres)[:2]
 
     def fields(self) -> dict[str, Any]:
         """The numbers come apart from the dates and levels, so that `centers` matches `columns`."""
@@ -89,11 +88,11 @@ def fit_kmeans(source: RowSource, count: int, rng: np.random.Generator) -> KMean
     """At most `count` centres: fewer if the sketch shows fewer distinct rows."""
     space, count = kmeans_space(source), min(count, source.subset.rows)
     fine = space.draw(max(FINE, FINE_PER_CLUSTER * count), rng, checked=True)
-    if (means := source.outline()) is None:
-        rough: Cloud = space.draw(max(ROUGH, ROUGH_PER_CLUSTER * count), rng)
+    if isinstance(source, CellSource):
+        centres = cluster(space.cloud(source.weighted_means()), fine, count, rng, exact=True)
     else:
-        rough = space.cloud(means)
-    centres = cluster(rough, fine, count, rng, exact=means is not None)
+        rough = space.draw(max(ROUGH, ROUGH_PER_CLUSTER * count), rng)
+        centres = cluster(rough, fine, count, rng)
     return kmeans_model(space, fine, centres[np.unique(fine.labels(centres))], rng)
 
 
@@ -111,11 +110,8 @@ def kmeans_space(source: RowSource, reduce: bool = True) -> Space:
 
 
 def _commonest(subset: Subset, name: str) -> list[str | None]:
-    counts, missing = Counter[str](), 0.0
-    for sketch in subset.sketches:
-        counts.update(sketch.profile[name].counts())
-        missing += sketch.profile[name].missing
-    return [*(level for level, _ in counts.most_common(MOST_LEVELS)), *[None] * (missing > 0)]
+    levels = [level for level, _ in subset.level_weights(name).most_common(MOST_LEVELS)]
+    return [*levels, None] if subset.missing(name) > 0 else [*levels]
 
 
 def kmeans_model(
@@ -165,7 +161,8 @@ def _measured(
     disagreement, figures = None, dict[str, Any]()
     if isinstance(source, CellSource):
         # This is the exact cost if each cell goes whole to one centre. Free rows cost less.
-        bound = space.cloud(source.outline()).cost(centres) + float(source.cells.scatters.sum())
+        between = space.cloud(source.weighted_means()).cost(centres)
+        bound = between + float(source.cells.scatters.sum())
         figures = {"cells": len(source.cells.weights), "cost_bound": bound}
     else:
         first, second = points.by_replicate()
@@ -176,8 +173,8 @@ def _measured(
         figures["misfit"] = points.misfit
     stake = 0.0
     if from_tables:  # what the centres save in the crowded columns
-        between, spans = weights @ (centres - weights @ centres) ** 2, space.inputs.spans()
-        stake = sum(float(between[spans[name]].sum()) for name in source.subset.crowded) / cost
+        saved, spans = weights @ (centres - weights @ centres) ** 2, space.inputs.spans()
+        stake = sum(float(saved[spans[name]].sum()) for name in source.subset.crowded) / cost
     return KMeansFit(
         subset=source.subset,
         source=source,

@@ -9,23 +9,22 @@ import numpy as np
 from sketchlearn.base import limits
 from sketchlearn.base.archive import require
 from sketchlearn.base.arrays import Array
-from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.density.density import Density
 from sketchlearn.decoding.source import RowSource
 from sketchlearn.models.clustering.baselines import shows_no_groups, single_fit
 from sketchlearn.models.inputs import Inputs
+from sketchlearn.models.kinds import COVARIANCE_TYPES, check_choice
 from sketchlearn.models.model import Model, mixture_fields, mixture_from
 from sketchlearn.models.space import FINE, ROUGH, Points, Space
 from sketchlearn.models.verdict.fits import MixtureFit
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality, Verdict
 from sketchlearn.points.gaussians import (
-    COVARIANCE_TYPES,
     Gaussians,
     constrained,
     expectation_maximisation,
     from_labels,
-    normalise,
 )
 from sketchlearn.points.merging import merged
 from sketchlearn.summaries.encoder import NARROW
@@ -55,14 +54,14 @@ class MixtureModel(Model):
     log_likelihood: float  # the mean over rows, estimated from the sketch
 
     def predict(self, rows: Array) -> Array:
-        return self.mixture.log_joint(rows).argmax(axis=0)
+        return self.mixture.labels(rows)
 
     @property
     def classes(self) -> range:
         return range(len(self.weights))
 
     def probabilities(self, rows: Array) -> Array:
-        return normalise(self.mixture.log_joint(rows))[0].T
+        return self.mixture.posteriors(rows).T
 
     def anomaly_score(self, vectors: Array) -> Array:
         return self.mixture.surprise(vectors)
@@ -102,10 +101,7 @@ class MixtureModel(Model):
 def check_covariances(kind: str, reg_covar: float | None) -> None:
     if reg_covar is not None and not (isinstance(reg_covar, Real) and 0 <= reg_covar < np.inf):
         raise InputError(f"reg_covar must be a finite number from 0 up, not {reg_covar!r}")
-    if kind not in COVARIANCE_TYPES:
-        raise InputError(
-            f"the covariance type must be one of {listing(COVARIANCE_TYPES)}, not {kind!r}"
-        )
+    check_choice(kind, COVARIANCE_TYPES, "the covariance type")
 
 
 def _density(source: RowSource) -> Density:
@@ -213,8 +209,8 @@ def mixture_model(
     regret: float | None = None,
 ) -> MixtureModel:
     """Judge a mixture that was fitted in a space, and carry it back to the table's units."""
-    source, own_floor = space.source, _along_axes(space, floor)
-    logs, units = normalise(mixture.log_joint(points.with_gaps))[1], np.log(space.coordinates.scale)
+    source, scale, own_floor = space.source, space.coordinates.scale, _along_axes(space, floor)
+    logs, units = mixture.log_density(points.with_gaps), np.log(scale)
     gain = points.weights @ logs - _single_score(points, kind, own_floor)
     score = points.weights @ logs - units.sum()
     if points.missing.any():  # a missing cell has no units
@@ -223,25 +219,19 @@ def mixture_model(
     if space.coordinates.axes is not None:
         covariances, lost = _with_remainder(space, space.coordinates.axes, mixture, floor)
         score += lost
-    scale = (
-        np.outer(space.coordinates.scale, space.coordinates.scale)
-        if covariances.ndim == 3
-        else space.coordinates.scale**2
-    )
-    means, covariances = space.coordinates.to_rows(mixture.means), covariances * scale
+    means = space.coordinates.to_rows(mixture.means)
+    covariances = covariances * (np.outer(scale, scale) if covariances.ndim == 3 else scale**2)
     from_moments = len(means) == 1 and not points.missing.any()
     if from_moments:  # the moments give this case exactly
         exact = moments.covariance if covariances.ndim == 3 else moments.variance
         means = moments.mean[None].copy()
-        covariances = constrained(exact[None], np.ones(1), kind, floor * space.coordinates.scale**2)
-    order = np.argsort(-mixture.weights.round(12), kind="stable")
-    quality = None
-    if len(means) > 1:
-        remarks = [shows_no_groups(source)] if gain < NO_GAIN * len(own_floor) else []
-        quality = Quality("log-likelihood", score, score - gain, "one Gaussian", remarks)
-    if from_moments:
+        covariances = constrained(exact[None], np.ones(1), kind, floor * scale**2)
         verdict = judge(single_fit(source))
     else:
+        quality = None
+        if len(means) > 1:
+            remarks = [shows_no_groups(source)] if gain < NO_GAIN * len(own_floor) else []
+            quality = Quality("log-likelihood", score, score - gain, "one Gaussian", remarks)
         at_stake = max(gain, 0) + LEAST_STAKE * len(own_floor)
         fit = MixtureFit(
             subset=source.subset,
@@ -252,7 +242,7 @@ def mixture_model(
             figures={"misfit": points.misfit or 0.0},
             space=space,
             points=points,
-            assign=lambda some: mixture.log_joint(some).argmax(axis=0),
+            assign=mixture.labels,
             regret=regret,
             mixture=mixture,
             kind=kind,
@@ -260,9 +250,9 @@ def mixture_model(
             at_stake=at_stake,
         )
         verdict = judge(fit, quality=quality)
+    order = np.argsort(-mixture.weights.round(12), kind="stable")
     fitted = Gaussians(mixture.weights[order], means[order], covariances[order])
-    inputs = Inputs(source.subset.schema)
-    return MixtureModel(inputs, verdict, fitted, kind, float(score))
+    return MixtureModel(Inputs(source.subset.schema), verdict, fitted, kind, float(score))
 
 
 def _single_score(points: Points, kind: str, floor: Array) -> float:
@@ -281,7 +271,7 @@ def _disagreement(
         own = expectation_maximisation(rows[half], weights[half], mixture, kind, floor, 5, 1e-3)[0]
         # A few points that one replicate does not cover at all must not decide the matter, so
         # its fit is mixed in equal parts with the mixture.
-        scores = weights * np.logaddexp(normalise(own.log_joint(rows))[1], logs)
+        scores = weights * np.logaddexp(own.log_density(rows), logs)
         lost += scores[half].sum() - scores[other].sum()
     return lost
 

@@ -41,9 +41,9 @@ def distinctive_levels(
     own = Batch.of_columns(used, rows.columns(schema))
     labels = model.predict(model.inputs.vectors(own))
     large = np.flatnonzero(np.bincount(labels, minlength=clusters) >= FEWEST_ROWS)
-    for name, cells in zip(schema.categories, rows.categories, strict=True):
-        levels = [None, *cells.levels]
-        places = labels * len(levels) + cells.codes + 1
+    for name, coded in zip(schema.categories, rows.categories, strict=True):
+        levels = [None, *coded.levels]
+        places = labels * len(levels) + coded.codes + 1
         table = np.bincount(places, rows.weights, clusters * len(levels)).reshape(clusters, -1)
         overall = table.sum(axis=0) / table.sum()
         for k in large:

@@ -16,6 +16,7 @@ from sketchlearn.models.model import Model, numbers
 from sketchlearn.models.prediction.design import (
     MOST_LEVELS,
     LinearDesign,
+    bin_means,
     complete_moments,
     counted_levels,
 )
@@ -32,14 +33,13 @@ from sketchlearn.models.prediction.linear import (
     fit_linear,
     loss_between,
 )
-from sketchlearn.models.prediction.shrinkage import Design, least_squares, with_effects
+from sketchlearn.models.prediction.shrinkage import GroupedDesign, least_squares, with_effects
 from sketchlearn.models.prediction.terms import (
     FEWEST_ROWS,
     Term,
     Terms,
     additive_inputs,
     blank_terms,
-    cells_of,
     summed_effects,
     surprise,
     terms_fields,
@@ -91,14 +91,13 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
     if not whole.sketches:
         raise InputError(f"{target} is missing in every row")
     for sketch in whole.sketches:
-        sketch.profile.pairs_of(*whole.schema.names)
+        sketch.profile.pairs_of(*whole.schema.names)  # which refuses columns that have none
     subset = whole.select([name for name in whole.schema.names if name != target])
     inputs, count = additive_inputs(subset), present_rows(subset, target)
-    complete = not any(sketch.profile[target].missing for sketch in subset.sketches)
     with serial_blas():
         rows, values = _decoded(subset, target, rng)
         terms, weights = blank_terms(subset, inputs, rows), rows.weights_or_empty
-        design = Design.of_terms(terms, cells_of(inputs, rows))
+        design = GroupedDesign.of_terms(terms, inputs, rows)
         mean = np.average(values, weights=weights)
         spread = np.sqrt(np.average((values - mean) ** 2, weights=weights)) or 1.0
         gram, cross = _normal_equations(whole, target, inputs, terms, spread, rng)
@@ -109,14 +108,8 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
     stake = _r2_lost_to_drift(whole, target, r2, rng)
     if len(slopes):
         baseline = _linear(whole.select(whole.schema.numbers), target, rng)[1]
-    # The moments see what is finer than a bin, and the sums by level see every level.
-    undated = whole.select([name for name in whole.schema.names if name not in whole.schema.dates])
-    sums = set.intersection(*(set(sketch.profile.level_sums) for sketch in whole.sketches))
-    levels = sum(len(counted_levels(whole, name)) for name in whole.schema.categories)
-    if not (sums >= set(whole.schema.categories) and levels <= MOST_LEVELS):
-        undated = whole.select(whole.schema.numbers)
-    if len(undated.schema) > 1 and (complete or not any(s.privacy for s in whole.sketches)):
-        linear, own = _linear(undated, target, rng)
+    if (finer := _for_linear_model(whole, target)) is not None:
+        linear, own = _linear(finer, target, rng)
         if own > max(r2, 0):
             inputs, terms, mean = _as_terms(whole, linear, inputs, terms)
             slopes, r2 = linear.coefficients[: len(slopes)], own
@@ -129,15 +122,32 @@ def fit_additive(whole: Subset, target: str, rng: np.random.Generator) -> Additi
     return AdditiveModel(inputs, verdict, target, float(mean), slopes, terms)
 
 
+def _for_linear_model(whole: Subset, target: str) -> Subset | None:
+    """The columns of a linear model that is used instead, if it does better than the terms.
+
+    It may, since the moments see what is finer than a bin, and the sums by level see every level.
+    """
+    schema = whole.schema
+    if whole.missing(target) and any(sketch.privacy for sketch in whole.sketches):
+        return None
+    summed = all(set(s.profile.level_sums) >= set(schema.categories) for s in whole.sketches)
+    levels = sum(len(counted_levels(whole, name)) for name in schema.categories)
+    names = list(schema.numbers)
+    if summed and levels <= MOST_LEVELS:
+        names = [name for name in schema.names if name not in schema.dates]
+    return whole.select(names) if len(names) > 1 else None
+
+
 def _linear(subset: Subset, target: str, rng: np.random.Generator) -> tuple[LinearModel, float]:
     """With the R² to expect of it."""
     design = LinearDesign.of(subset, subset.moments)
     index = subset.schema.numbers.index(target)
     moments, rival = moments_with_target(design, index, rng)
     model = fit_linear(design, moments, index, 0.0)
-    doubt = (
-        loss_between(model, fit_linear(design, rival, index, 0.0), moments, index) if rival else 0
-    )
+    doubt = 0.0
+    if rival:
+        doubt = loss_between(model, fit_linear(design, rival, index, 0.0), moments, index)
+    # An R² over 1 comes from a misjudged covariance, so the excess counts against the model.
     r2 = min(model.r2, 2 - model.r2) - 4 * doubt
     return model, expected_r2(r2, moments.effective_rows, len(model.terms()) - 1)
 
@@ -191,7 +201,7 @@ def _decoded(subset: Subset, target: str, rng: np.random.Generator) -> tuple[Bat
     for sketch in subset.sketches:
         drawn = by_target(target_source(Subset((sketch,), subset.schema), target, rng), 0, rng)
         batches.append(drawn.rows)
-        values.append(_bin_means(sketch, target)[drawn.labels])
+        values.append(bin_means(sketch, target)[drawn.labels])
     return join(batches), np.concatenate(values)
 
 
@@ -199,10 +209,6 @@ def _variance(subset: Subset, name: str) -> float:
     """Over the cells present. It includes what lies within the bins, which no term can explain."""
     moments = subset.select([name]).moments
     return float(moments.squares[0] / moments.present[0])
-
-
-def _bin_means(sketch: Sketch, name: str) -> Array:
-    return np.array([own.moments()[0] for own in sketch.profile.bin_histograms(name)])
 
 
 def _normal_equations(
@@ -221,14 +227,14 @@ def _normal_equations(
         pairs, rebinning = sketch.profile.pairs_of(target), _rebinning(sketch, inputs, terms)
         blocks = [[rebinning[a].T @ pairs.table(a, b) @ rebinning[b] for b in terms] for a in terms]
         with_target = np.vstack([rebinning[a].T @ pairs.table(a, target)[:, :-1] for a in terms])
-        scores = (_bin_means(sketch, target) - mean) / spread
+        scores = (bin_means(sketch, target) - mean) / spread
         squares += pairs.margin(target)[:-1] @ scores**2
         products.append(np.block(blocks))
         sums.append(with_target @ scores)
         having.append(with_target.sum(axis=1))
     scatter, cross, present = (np.sum(own, axis=0) for own in (products, sums, having))
     shares = scatter.diagonal() / weight
-    present = present / sum(sketch.profile[target].present for sketch in whole.sketches)
+    present = present / whole.present(target)
     cross -= present * cross.sum() / len(terms)
     scatter = np.block(
         [[scatter - weight * np.outer(shares, shares), cross[:, None]], [cross, squares]]
@@ -237,7 +243,7 @@ def _normal_equations(
 
     def matrix(rows: Batch) -> Any:
         columns = rows.columns(whole.schema)
-        bins = Design.of_terms(terms, cells_of(inputs, Batch.of_columns(inputs.schema, columns)))
+        bins = GroupedDesign.of_terms(terms, inputs, Batch.of_columns(inputs.schema, columns))
         scores = np.nan_to_num(columns[target] - mean)[:, None] / spread
         return scipy.sparse.hstack([bins.matrix, scipy.sparse.csr_array(scores)], format="csr")
 
@@ -263,6 +269,6 @@ def _rebinning(sketch: Sketch, inputs: Inputs, terms: Terms) -> dict[str, Array]
             known = [levels.index(k) if k in levels else len(levels) for k in (*own, None)]
             bins = np.insert(known, len(own), len(levels))
         else:
-            bins = term.bins(np.r_[_bin_means(sketch, name), np.nan])
+            bins = term.bins(np.r_[bin_means(sketch, name), np.nan])
         rebinning[name] = np.eye(len(term.shares))[bins]
     return rebinning

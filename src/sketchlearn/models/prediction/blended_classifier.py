@@ -9,8 +9,8 @@ import numpy as np
 from sketchlearn.base.archive import names, require
 from sketchlearn.base.arrays import Array
 from sketchlearn.models.inputs import Inputs
-from sketchlearn.models.model import Model, numbers
-from sketchlearn.models.prediction.class_mixtures import ClassifierModel
+from sketchlearn.models.model import ClassifierModel, numbers
+from sketchlearn.models.prediction.class_mixtures import ClassMixtures
 from sketchlearn.models.prediction.terms import (
     Terms,
     summed_effects,
@@ -21,36 +21,31 @@ from sketchlearn.models.prediction.terms import (
 from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.points.gaussians import normalise
 
+PARTS = ("linear", "additive", "mixture")
 # The least ratio of a class's density to that of all the rows. The tails of Gaussians are far
 # thinner than those of real columns, and must not overrule the other parts.
 LEAST_RATIO = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class BlendedClassifier(Model):
+class BlendedClassifier(ClassifierModel):
     """`blend` holds each part's weight. The slopes and the terms have theirs multiplied in."""
 
     kind = "blended classifier"
-    classes: tuple[str, ...]
-    priors: Array
     blend: Mapping[str, float]
     intercepts: Array
     slopes: Array  # numbers × classes
     terms: Terms
-    mixtures: ClassifierModel | None
+    mixtures: ClassMixtures | None
 
     def probabilities(self, rows: Array) -> Array:
         values = rows[:, : len(self.slopes)]
-        scores = (
-            self.intercepts + values @ self.slopes + summed_effects(self.terms, self.inputs, rows)
-        )
+        scores = self.intercepts + values @ self.slopes
+        scores += summed_effects(self.terms, self.inputs, rows)
         if self.mixtures:
             ratios = log_ratios(self.mixtures.log_densities(values), self.priors)
             scores += self.blend["mixture"] * ratios
         return normalise(scores.T)[0].T
-
-    def predict(self, rows: Array) -> Array:
-        return np.array(self.classes, object)[self.probabilities(rows).argmax(axis=1)]
 
     def anomaly_score(self, rows: Array) -> Array:
         """From the shares of the row's bins, and its density if the model has mixtures."""
@@ -69,11 +64,11 @@ class BlendedClassifier(Model):
         classes, columns = names(fields["classes"]), inputs.schema.numbers
         priors, intercepts = (numbers(fields[n], len(classes)) for n in ("priors", "intercepts"))
         require((priors > 0).all())
-        blend = {n: float(numbers(fields["blend"][n])) for n in ("linear", "additive", "mixture")}
+        blend = {n: float(numbers(fields["blend"][n])) for n in PARTS}
         slopes = numbers(np.reshape(fields["slopes"], (-1, len(classes))), len(columns), None)
         terms, mixtures = terms_from(fields["terms"], inputs, len(classes)), None
         if fields["mixtures"]:
-            mixtures = ClassifierModel.from_fields(Inputs.of_numbers(columns), verdict, fields)
+            mixtures = ClassMixtures.from_fields(Inputs.of_numbers(columns), verdict, fields)
         return cls(inputs, verdict, classes, priors, blend, intercepts, slopes, terms, mixtures)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from sketchlearn.base.archive import names, require, shaped
 from sketchlearn.base.arrays import Array, compilable
 from sketchlearn.models.inputs import Inputs
-from sketchlearn.models.model import Model, numbers
+from sketchlearn.models.model import ClassifierModel, Model, numbers
 from sketchlearn.models.verdict.verdict import Verdict
 from sketchlearn.points.gaussians import normalise
 
@@ -45,13 +45,8 @@ class Ensemble:
         from sketchlearn.models.prediction.boosted_loops import add_trees
 
         scores = np.tile(self.starts, (len(vectors), 1))
-        add_trees(
-            compilable(vectors.astype(np.float64, copy=False)),
-            self.roots,
-            self.steps,
-            self.values,
-            scores,
-        )
+        rows = compilable(vectors.astype(np.float64, copy=False))
+        add_trees(rows, self.roots, self.steps, self.values, scores)
         return scores
 
     def uses(self, width: int) -> Array:
@@ -63,19 +58,13 @@ class Ensemble:
     def from_fields(cls, fields: Any, width: int, scores: int) -> "Ensemble":
         """The loop checks no bounds, and would not end if a child came before its parent."""
         steps = shaped(fields["steps"], None, 4, kinds="i").astype(np.int64)
-        roots, inner = (
-            shaped(fields["roots"], None, kinds="i").astype(np.int64),
-            np.flatnonzero(steps[:, 0] >= 0),
-        )
-        require(
-            steps[:, 0].max() < width
-            and roots.min() >= 0
-            and max(roots.max(), steps[:, 1:].max()) < len(steps)
-        )
+        roots = shaped(fields["roots"], None, kinds="i").astype(np.int64)
+        require(steps[:, 0].max() < width)
+        require(roots.min() >= 0 and max(roots.max(), steps[:, 1:].max()) < len(steps))
+        inner = np.flatnonzero(steps[:, 0] >= 0)
         require((steps[inner, 1:] > inner[:, None]).all())
-        return cls(
-            numbers(fields["starts"], scores), roots, steps, numbers(fields["values"], len(steps))
-        )
+        starts, values = numbers(fields["starts"], scores), numbers(fields["values"], len(steps))
+        return cls(starts, roots, steps, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,21 +89,16 @@ class BoostedRegression(Model):
 
 
 @dataclass(frozen=True, eq=False)
-class BoostedClassifier(Model):
+class BoostedClassifier(ClassifierModel):
     """Two classes have one score, the log-odds of the second. More have a score each."""
 
     kind = "trees classifier"
     takes_gaps = True
-    classes: tuple[str, ...]
-    priors: Array
     trees: Ensemble
 
     def probabilities(self, rows: Array) -> Array:
         scores = self.trees(rows)
         return normalise(np.pad(scores, ((0, 0), (len(self.classes) - scores.shape[1], 0))).T)[0].T
-
-    def predict(self, rows: Array) -> Array:
-        return np.array(self.classes, object)[self.probabilities(rows).argmax(axis=1)]
 
     def fields(self) -> dict[str, Any]:
         return {"classes": self.classes, "priors": self.priors, "trees": vars(self.trees)}
@@ -122,7 +106,6 @@ class BoostedClassifier(Model):
     @classmethod
     def from_fields(cls, inputs: Inputs, verdict: Verdict, fields: Any) -> Self:
         classes = names(fields["classes"])
-        trees = Ensemble.from_fields(
-            fields["trees"], inputs.width, len(classes) - (len(classes) == 2)
-        )
+        scores = 1 if len(classes) == 2 else len(classes)
+        trees = Ensemble.from_fields(fields["trees"], inputs.width, scores)
         return cls(inputs, verdict, classes, numbers(fields["priors"], len(classes)), trees)

@@ -13,7 +13,7 @@ from sketchlearn.decoding.density.density import Density, pooled
 from sketchlearn.decoding.density.projected import leading_directions, smoothed
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
-from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
+from sketchlearn.models.model import ClassifierModel, mixture_fields, mixture_from, numbers
 from sketchlearn.models.prediction.linear import solve
 from sketchlearn.models.verdict.fits import ClassMixturesFit
 from sketchlearn.models.verdict.verdict import Verdict
@@ -26,12 +26,13 @@ TRIAL_POINTS = 2000  # to compare two decodings on, which measures an accuracy t
 
 
 @dataclass(frozen=True, eq=False)
-class ClassifierModel(Model):
-    """Each class has a prior, and a mixture for `row @ directions`."""
+class ClassMixtures(ClassifierModel):
+    """Each class has a mixture for `row @ directions`.
+
+    It is one part of a blended classifier, and the whole of one in a version 1 file.
+    """
 
     kind = "classifier"
-    classes: tuple[str, ...]
-    priors: Array
     directions: Array
     mixtures: tuple[Gaussians, ...]
 
@@ -44,9 +45,6 @@ class ClassifierModel(Model):
 
     def anomaly_score(self, rows: Array) -> Array:
         return -normalise((self.log_densities(rows) + np.log(self.priors)).T)[1]
-
-    def predict(self, rows: Array) -> Array:
-        return np.array(self.classes, object)[self.probabilities(rows).argmax(axis=1)]
 
     def fields(self) -> dict[str, Any]:
         return {
@@ -77,7 +75,7 @@ def group_classes(subset: Subset) -> list[str]:
 
 def fit_class_mixtures(
     subset: Subset, densities: Sequence[Density], rng: np.random.Generator
-) -> tuple[ClassifierModel, ClassMixturesFit]:
+) -> tuple[ClassMixtures, ClassMixturesFit]:
     """From the density of each of the subset's classes. The blend that it joins is judged."""
     everything = pooled(densities)
     priors = np.array([density.moments.weight for density in densities]) / everything.moments.weight
@@ -94,15 +92,13 @@ def fit_class_mixtures(
         components=max(len(mixture.weights) for mixture in replicates[0]),
         disagreement=_disagreement(replicates, priors, rng),
     )
-    inputs, classes = (
-        Inputs.of_numbers(everything.columns, subset.means),
-        tuple(group_classes(subset)),
-    )
-    return ClassifierModel(inputs, Verdict(), classes, priors, directions, mixtures), fit
+    inputs = Inputs.of_numbers(everything.columns, subset.means)
+    classes = tuple(group_classes(subset))
+    return ClassMixtures(inputs, Verdict(), classes, priors, directions, mixtures), fit
 
 
 def _log_densities(mixtures: Sequence[Gaussians], points: Array) -> Array:
-    return np.array([normalise(mixture.log_joint(points))[1] for mixture in mixtures])
+    return np.array([mixture.log_density(points) for mixture in mixtures])
 
 
 def _posterior(mixtures: Sequence[Gaussians], priors: Array, points: Array) -> Array:

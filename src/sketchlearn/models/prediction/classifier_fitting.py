@@ -12,23 +12,22 @@ from sketchlearn.decoding.density.density import affordable_components, decode_d
 from sketchlearn.decoding.source import REPLICATES, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.prediction.additive import present_rows
-from sketchlearn.models.prediction.blended_classifier import BlendedClassifier, log_ratios
+from sketchlearn.models.prediction.blended_classifier import PARTS, BlendedClassifier, log_ratios
 from sketchlearn.models.prediction.class_mixtures import (
-    ClassifierModel,
+    ClassMixtures,
     fit_class_mixtures,
     group_classes,
     natural_order,
 )
-from sketchlearn.models.prediction.labelled_rows import Groups, Labelled, by_target, target_source
-from sketchlearn.models.prediction.shrinkage import Design, logistic, with_effects
-from sketchlearn.models.prediction.stacking import (
-    PARTS,
-    Scores,
-    measure_blend,
-    rests_on,
-    stacking_weights,
+from sketchlearn.models.prediction.labelled_rows import (
+    GroupSources,
+    Labelled,
+    by_target,
+    target_source,
 )
-from sketchlearn.models.prediction.terms import additive_inputs, blank_terms, cells_of
+from sketchlearn.models.prediction.shrinkage import GroupedDesign, logistic, with_effects
+from sketchlearn.models.prediction.stacking import Scores, measure_blend, rests_on, stacking_weights
+from sketchlearn.models.prediction.terms import additive_inputs, blank_terms, columns_of
 from sketchlearn.models.verdict.fits import ClassMixturesFit, Fit
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.sketching.profile import CategoryProfile
@@ -59,11 +58,9 @@ def fit_classifier(
     if target is not None and components:
         raise InputError("only the groups of a sketch made with --by have Gaussians to count")
     with serial_blas():
-        return (
-            _of_groups(subset, components, rng)
-            if target is None
-            else _of_column(subset, target, rng)
-        )
+        if target is None:
+            return _of_groups(subset, components, rng)
+        return _of_column(subset, target, rng)
 
 
 def _of_column(subset: Subset, target: str, rng: np.random.Generator) -> BlendedClassifier:
@@ -115,24 +112,25 @@ def _of_groups(
     if schema.numbers and not components:
         most = int(np.clip(MOST_GAUSSIANS * (FEW_CLASSES / len(groups)) ** 2, 2, MOST_GAUSSIANS))
         sizes = [affordable_components(group, most) for group in groups]
-    drawn, mixtures = Groups(groups, sizes, rng), None
+    drawn = GroupSources(groups, sizes, rng)
+    mixtures = mixtures_fit = None
     if schema.numbers:
         numbers = subset.select(schema.numbers)
         densities = [
             source.density or decode_density(numbers.group(name), size, rng)
             for name, source, size in zip(classes, drawn.sources, sizes, strict=True)
         ]
-        mixtures = fit_class_mixtures(numbers, densities, rng)
+        mixtures, mixtures_fit = fit_class_mixtures(numbers, densities, rng)
         # A very wide table has no covariance to draw rows from.
         if numbers.moments.directions is not None:
-            return _mixtures_alone(subset, *mixtures)
+            return _mixtures_alone(subset, mixtures, mixtures_fit)
     decodings = [drawn.draw(replicate, rng) for replicate in REPLICATES]
     rows = sum(group.effective_rows for group in groups)
-    return _blended(subset, drawn.sources[0], classes, decodings, rows, *mixtures or ())
+    return _blended(subset, drawn.sources[0], classes, decodings, rows, mixtures, mixtures_fit)
 
 
 def _mixtures_alone(
-    subset: Subset, mixtures: ClassifierModel, fit: ClassMixturesFit
+    subset: Subset, mixtures: ClassMixtures, fit: ClassMixturesFit
 ) -> BlendedClassifier:
     priors, blend = mixtures.priors, dict.fromkeys(PARTS, 0.0) | {"mixture": 1.0}
     slopes = np.zeros((len(mixtures.columns), len(priors)))
@@ -148,49 +146,55 @@ def _blended(
     classes: Sequence[str],
     decodings: Sequence[Labelled],
     count: float,
-    mixtures: ClassifierModel | None = None,
+    mixtures: ClassMixtures | None = None,
     mixtures_fit: ClassMixturesFit | None = None,
 ) -> BlendedClassifier:
     """`count` is the number of real rows, which sets how much the decoded ones are believed."""
-    inputs, parts, penalties = additive_inputs(subset), {}, dict.fromkeys(PARTS, 0.0)
-    slopes, (first, second) = np.zeros((len(inputs.schema.numbers), len(classes))), decodings
+    inputs, (first, second) = additive_inputs(subset), decodings
     priors = np.bincount(first.labels, first.shares)
     terms = blank_terms(subset, inputs, first.rows)
-    starts, effects = {}, np.zeros((sum(len(t.shares) for t in terms.values()), len(classes)))
+    parts: dict[str, Scores] = {}
+    offsets: dict[str, Array] = {}  # each part's own intercepts, less the log of the priors
+    penalties = dict.fromkeys(PARTS, 0.0)
+    effects = np.zeros((sum(len(term.shares) for term in terms.values()), len(classes)))
+    slopes = np.zeros((len(inputs.schema.numbers), len(classes)))
 
-    def fitted(name: str, own: Design, other: Design) -> Array:
+    def add_part(name: str, own: GroupedDesign, other: GroupedDesign) -> Array:
+        """Fit a logistic model to the first decoding, score both, and give its coefficients."""
         fit = logistic(own, first.labels, count * first.shares)
         scores = [d.matrix @ fit.coefficients + fit.intercepts for d in (own, other)]
         scores.append(fit.held_out(scores[1], second.labels))
         parts[name] = Scores(*(x - np.log(priors) for x in scores))
-        starts[name] = fit.intercepts - np.log(priors)
+        offsets[name] = fit.intercepts - np.log(priors)
         return fit.coefficients
 
     if terms and len(classes) > 1:
-        designs = (Design.of_terms(terms, cells_of(inputs, d.rows)) for d in (first, second))
-        effects = fitted("additive", *designs)
+        designs = (GroupedDesign.of_terms(terms, inputs, d.rows) for d in decodings)
+        effects = add_part("additive", *designs)
     if mixtures and first.values is not None and len(classes) > 1:
         centre = first.shares @ first.values
         spread = np.sqrt(first.shares @ (first.values - centre) ** 2)
-        spread = np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)
-        designs = (Design.of_numbers((d.values - centre) / spread) for d in (first, second))
-        slopes = fitted("linear", *designs) / spread[:, None]
-        starts["linear"] -= centre @ slopes
+        spread = np.where(spread > 1e-12 * np.abs(centre), spread, np.inf)  # no slope if constant
+        designs = (GroupedDesign.of_numbers((d.values - centre) / spread) for d in decodings)
+        slopes = add_part("linear", *designs) / spread[:, None]
+        offsets["linear"] -= centre @ slopes
         parts["mixture"] = _mixture_part(mixtures, subset.moments, first, second, count)
         penalties["additive"] = penalties["mixture"] = NONLINEAR_PENALTY * len(slopes) / count
         optimism = float(priors @ _optimism(mixtures, count))
         penalties["mixture"] += OPTIMISM_PENALTY * min(optimism, MOST_OPTIMISM)
         if mixtures_fit and not terms:
             penalties["mixture"] += DISAGREEMENT_PENALTY * max(mixtures_fit.disagreement or 0, 0)
+
     mixture_odds = 1 + count / (count + MANY_ROWS) if terms else 1
     blend, intercepts = stacking_weights(parts, second, priors, penalties, mixture_odds)
-    own = Scores(*(np.tile(intercepts, (len(d.labels), 1)) for d in (first, second, second)))
+    blended = Scores(*(np.tile(intercepts, (len(d.labels), 1)) for d in (first, second, second)))
     for name, part in parts.items():
-        own = Scores(*(total + blend[name] * more for total, more in zip(own, part, strict=True)))
-    cells = cells_of(inputs, second.rows)
-    fit, quality = measure_blend(subset, source, terms, cells, own, first, second, count)
+        blended = Scores(*(a + blend[name] * b for a, b in zip(blended, part, strict=True)))
+
+    columns = columns_of(inputs, second.rows)
+    fit, quality = measure_blend(subset, source, terms, columns, blended, first, second, count)
     fits: list[Fit] = [fit]
-    decisive = "mixture" in parts and rests_on(own, parts["mixture"], blend["mixture"], second)
+    decisive = "mixture" in parts and rests_on(blended, parts["mixture"], blend["mixture"], second)
     if mixtures_fit and (decisive or not terms):
         fits.append(replace(mixtures_fit, decisive=decisive))
     return BlendedClassifier(
@@ -199,14 +203,14 @@ def _blended(
         tuple(classes),
         priors,
         blend,
-        intercepts + sum(blend[name] * start for name, start in starts.items()),
+        intercepts + sum(blend[name] * offset for name, offset in offsets.items()),
         blend["linear"] * slopes,
         with_effects(terms, blend["additive"] * effects) if terms else {},
         mixtures if blend["mixture"] or not terms else None,
     )
 
 
-def _optimism(mixtures: ClassifierModel, count: float) -> Array:
+def _optimism(mixtures: ClassMixtures, count: float) -> Array:
     """A class's log-density is too high at its own rows, by its parameters over their number."""
     width = mixtures.directions.shape[1]
     gaussians = np.array([len(mixture.weights) for mixture in mixtures.mixtures]) / 2  # replicates
@@ -214,7 +218,7 @@ def _optimism(mixtures: ClassifierModel, count: float) -> Array:
 
 
 def _mixture_part(
-    mixtures: ClassifierModel, moments: Moments, first: Labelled, second: Labelled, count: float
+    mixtures: ClassMixtures, moments: Moments, first: Labelled, second: Labelled, count: float
 ) -> Scores:
     densities = []
     for decoded in (first, second):

@@ -18,7 +18,7 @@ from sketchlearn.models.verdict.fits import ConditionalFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, remarks_on
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality, Verdict
-from sketchlearn.points.gaussians import Gaussians, normalise
+from sketchlearn.points.gaussians import Gaussians
 from sketchlearn.summaries.encoder import NARROW
 
 VARIANCE_FLOOR = 1e-4  # of each direction's variance, added to keep the covariances invertible
@@ -45,11 +45,11 @@ class ConditionalModel(Model):
         return self.conditional_mean(rows @ self.directions)
 
     def anomaly_score(self, rows: Array) -> Array:
-        return -normalise(self._experts[0].log_joint(rows @ self.directions))[1]
+        return -self._experts[0].log_density(rows @ self.directions)
 
     def conditional_mean(self, points: Array) -> Array:
         gate, slopes = self._experts
-        shares = normalise(gate.log_joint(points))[0]
+        shares = gate.posteriors(points)
         prediction = np.zeros(len(points))
         for share, mean, slope in zip(shares, self.mixture.means, slopes, strict=True):
             prediction += share * (mean[-1] + (points - mean[:-1]) @ slope)
@@ -96,9 +96,10 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
     own, other = (
         np.mean((d.conditional_mean(points[:, :-1]) - points[:, -1]) ** 2) for d in replicates
     )
+    variance = points[:, -1].var() + floor[-1]
     # The model is the replicates' average, which lies half as far from each.
-    disagreement = (other - own) / 4 / (points[:, -1].var() + floor[-1])
-    r2 = 1 - (own + other) / 2 / (points[:, -1].var() + floor[-1])
+    disagreement = (other - own) / 4 / variance
+    r2 = 1 - (own + other) / 2 / variance
     parameters = len(replicates[0].mixture.weights) * inputs.shape[1]
     r2 = expected_r2(r2, main.effective_rows, parameters)
     baseline = expected_r2(linear.r2, main.effective_rows, len(columns) - 1)

@@ -1,7 +1,6 @@
 """The moments that least squares needs: of the numbers, and of an indicator for each level."""
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,11 +23,15 @@ Levels = Sequence[str | None]  # None is for a missing cell
 
 def counted_levels(subset: Subset, name: str) -> dict[str | None, float]:
     """In sorted order, with the missing cells last."""
-    counts = Counter[str]()
-    for sketch in subset.sketches:
-        counts.update(sketch.profile[name].counts())
-    missing = sum(sketch.profile[name].missing for sketch in subset.sketches)
-    return {**dict(sorted(counts.items())), **({None: missing} if missing else {})}
+    weights: dict[str | None, float] = dict(sorted(subset.level_weights(name).items()))
+    if missing := subset.missing(name):
+        weights[None] = missing
+    return weights
+
+
+def bin_means(sketch: Sketch, name: str) -> Array:
+    """Of a number or a date, within each of its bins in the pair tables."""
+    return np.array([own.moments()[0] for own in sketch.profile.bin_histograms(name)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +54,7 @@ class LinearDesign:
     @cached_property
     def spans(self) -> dict[str, slice]:
         ends = np.cumsum([len(self.numbers.mean), *map(len, self.levels.values())]).tolist()
-        return dict(
-            zip(self.levels, itertools.starmap(slice, itertools.pairwise(ends)), strict=True)
-        )
+        return {name: slice(ends[k], ends[k + 1]) for k, name in enumerate(self.levels)}
 
     @cached_property
     def _by_level(self) -> Array:
@@ -106,8 +107,8 @@ class LinearDesign:
     def matrix(self, rows: Batch) -> "scipy.sparse.csr_array":
         """Of some rows of the subset, with the numbers less their means."""
         blocks = [scipy.sparse.csr_array(np.nan_to_num(rows.numbers - self.numbers.mean))]
-        for cells, levels in zip(rows.categories, self.levels.values(), strict=True):
-            places = cells.places({level: k for k, level in enumerate(levels)}, 0, len(levels) - 1)  # type: ignore[misc]
+        for coded, levels in zip(rows.categories, self.levels.values(), strict=True):
+            places = coded.places({level: k for k, level in enumerate(levels)}, 0, len(levels) - 1)  # type: ignore[misc]
             blocks.append(scipy.sparse.eye_array(len(levels), format="csr")[places])
         return scipy.sparse.hstack(blocks, format="csr")
 
@@ -148,21 +149,18 @@ def _level_sums(sketch: Sketch, name: str, levels: Levels, subset: Subset) -> Ar
     (bins, shares), sums = _in_bins(sketch, name, levels), np.zeros((2, *weights.shape))
     for k, number in enumerate(numbers):
         table = profile.pairs_of(name, number).table(name, number)[bins] * shares[:, None]
-        means = np.array([own.moments()[0] for own in profile.bin_histograms(number)])
-        present = table[:, :-1].sum(axis=1)
-        off = profile.continuous(number).mean - table[:, :-1].sum(axis=0) @ means / or_one(
-            present.sum()
-        )
-        sums[:, :, k] = table[:, :-1] @ means + np.nan_to_num(off) * present, table[:, -1]
+        means, present = bin_means(sketch, number), table[:, :-1].sum(axis=1)
+        binned_mean = table[:, :-1].sum(axis=0) @ means / or_one(present.sum())
+        error = np.nan_to_num(profile.continuous(number).mean - binned_mean)
+        sums[:, :, k] = table[:, :-1] @ means + error * present, table[:, -1]
     return np.stack([weights, *sums], axis=1)
 
 
 def _value_pairs(sketch: Sketch, first: str, second: str) -> Mapping[tuple, float] | None:
     """The two categories' counts by name, if a rule has them and they cover every row."""
     for own in sketch.profile.determinations:
-        if {own.rule.key, own.rule.dependent} == {first, second} and np.isclose(
-            own.rows, sketch.weight
-        ):
+        joins_them = {own.rule.key, own.rule.dependent} == {first, second}
+        if joins_them and np.isclose(own.rows, sketch.weight):
             order = 1 if own.rule.key == first else -1
             return {pair[::order]: weight for pair, weight in (own.table or {}).items()}
     return None
@@ -185,6 +183,5 @@ def _cross_table(sketch: Sketch, levels: Mapping[str, Levels]) -> Array:
     if pairs := _value_pairs(sketch, first, second):
         return np.array([[pairs.get((a, b), 0.0) for b in across] for a in down])
     (rows, a), (columns, b) = (_in_bins(sketch, *own) for own in levels.items())
-    return sketch.profile.pairs_of(first, second).table(first, second)[
-        np.ix_(rows, columns)
-    ] * np.outer(a, b)
+    table = sketch.profile.pairs_of(first, second).table(first, second)
+    return table[np.ix_(rows, columns)] * np.outer(a, b)

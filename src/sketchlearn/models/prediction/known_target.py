@@ -26,7 +26,7 @@ LEAST_RATIO = 0.1  # of the variance in the rows with a target to that in all, a
 RIDGE = 1e-10  # on a correlation matrix, so that one with exact relations can be factored
 
 
-class Known(NamedTuple):
+class MomentsWithTarget(NamedTuple):
     moments: Moments
     # The same with another division of the scatter. Where the two give different models, the sketch
     # has not settled the matter. It is None if every row has the target.
@@ -47,13 +47,13 @@ class Separation:
     # Of the first columns: the sums of their squared deviations in the rows with a target.
     squares: Array | None = None
 
-    def known(self, rng: np.random.Generator) -> Known:
+    def known(self, rng: np.random.Generator) -> MomentsWithTarget:
         moments, subset = self.moments, self.subset
-        weight = sum(sketch.profile[self.name].present for sketch in subset.sketches)
+        weight = subset.present(self.name)
         if not weight:
             raise InputError(f"{self.name} is missing in every row")
         if (missing := 1 - weight / subset.weight) < 1e-13:
-            return Known(moments)
+            return MomentsWithTarget(moments)
         draws, shifts = self._draws(rng) if subset.is_paired else [], self.shifts
         if shifts is None:
             shifts = sum((own[2] * missing / len(draws) for own in draws), 0 * moments.mean)
@@ -76,7 +76,8 @@ class Separation:
             weight=weight,
             square_weight=moments.count.square_weight * (1 - missing),
         )
-        return Known(*(complete_moments(count, moments.mean + shifts, own) for own in scatters))
+        mean = moments.mean + shifts
+        return MomentsWithTarget(*(complete_moments(count, mean, own) for own in scatters))
 
     def _draws(self, rng: np.random.Generator) -> list[tuple[Array, Array, Array]]:
         """Twice: the scatter of the rows with a target, the others', and the gap of their means."""
@@ -94,10 +95,12 @@ class Separation:
         return found
 
 
-def moments_with_target(design: LinearDesign, target: int, rng: np.random.Generator) -> Known:
+def moments_with_target(
+    design: LinearDesign, target: int, rng: np.random.Generator
+) -> MomentsWithTarget:
     subset = design.subset
     if not design.numbers.missing_share[target]:
-        return Known(design.moments)
+        return MomentsWithTarget(design.moments)
     shifts = design.shifts(target) if design.numbers.present[target] else None
     name = subset.schema.numbers[target]
     squares, (sketch, *others) = None, subset.sketches

@@ -17,7 +17,7 @@ from sketchlearn.decoding.subset import Subset
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.batch import Batch, join
 
-MOST_ROWS, MOST_CELLS = 32_000, 4_000_000  # in one decoding, which bounds the time of a fit
+MOST_ROWS, MOST_VALUES = 32_000, 4_000_000  # in one decoding, which bounds the time of a fit
 MOST_SCORES = 800_000  # its rows times the classes, which does so where those are many
 DRAWS_A_ROW = 30  # decoded rows for each real one; more would tell nothing new of a small table
 FEWEST_DRAWS = 30  # for any class, so that a rare one can still be fitted
@@ -39,7 +39,7 @@ class Labelled:
 
 
 def _draws(subset: Subset) -> int:
-    return min(MOST_ROWS, DRAWS_A_ROW * subset.rows, MOST_CELLS // len(subset.schema))
+    return min(MOST_ROWS, DRAWS_A_ROW * subset.rows, MOST_VALUES // len(subset.schema))
 
 
 def target_source(inputs: Subset, target: str, rng: np.random.Generator) -> RowSource:
@@ -50,21 +50,17 @@ def target_source(inputs: Subset, target: str, rng: np.random.Generator) -> RowS
 
 def by_target(source: RowSource, replicate: int, rng: np.random.Generator) -> Labelled:
     """Rows of the inputs, labelled by their target's bin. None lacks its target."""
-    (sketch,), schema, target = (
-        source.subset.sketches,
-        source.subset.schema,
-        str(source.purpose.target),
-    )
+    (sketch,), schema = source.subset.sketches, source.subset.schema
+    target = str(source.purpose.target)
     rows = source.draw(_draws(source.subset), rng, replicate)
     columns, bins = rows.columns(schema), sketch.profile.pairs_of(target).binning[target]
     labels = bins(columns.pop(target))
-    rows = Batch.of_columns(
-        schema.select([n for n in schema.names if n != target]), columns, rows.weights
-    )
+    inputs = schema.select([name for name in schema.names if name != target])
+    rows = Batch.of_columns(inputs, columns, rows.weights)
     return Labelled(rows.take(labels != bins.missing), labels[labels != bins.missing])
 
 
-class Groups:
+class GroupSources:
     """The classes of a sketch that was made with `by`, each with a source of its own."""
 
     def __init__(

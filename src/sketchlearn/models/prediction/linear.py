@@ -54,12 +54,11 @@ class LinearModel(Model):
         for name in self.inputs.schema.categories:
             levels = ("(missing)" if k is None else k for k in self.inputs.levels[name][1:])
             names += [None, *(f"{name}={level}" for level in levels)]
+        values = [self.intercept, *self.coefficients]
         errors = [None] * len(names) if self.errors is None else self.errors.tolist()
         return [
             {"name": name, "coefficient": float(value), "standard_error": error}
-            for name, value, error in zip(
-                names, [self.intercept, *self.coefficients], errors, strict=True
-            )
+            for name, value, error in zip(names, values, errors, strict=True)
             if name is not None
         ]
 
@@ -102,16 +101,15 @@ def fit_linear(design: LinearDesign, moments: Moments, target: int, alpha: float
     coefficients, errors = np.zeros(len(used)), np.zeros(len(used))
     coefficients[used], intercept = slopes, moments.mean[target] - moments.mean[used] @ slopes
     for span in design.spans.values():
-        intercept, coefficients[span] = (
-            intercept + coefficients[span.start],
-            coefficients[span] - coefficients[span.start],
-        )
-    known = None
+        first = coefficients[span.start]  # which the category's other levels are measured from
+        intercept += first
+        coefficients[span] -= first
+    standard_errors = None
     if not alpha and moments.rows > rank + 1 and not design.subset.sketches[0].privacy:
         noise = max(variance - explained, 0) / (moments.rows - rank - 1)
         errors[used] = inverse.diagonal()
         of_intercept = 1 + moments.mean[used] @ inverse @ moments.mean[used]
-        known = np.sqrt(noise * np.r_[of_intercept, np.delete(errors, target)].clip(0))
+        standard_errors = np.sqrt(noise * np.r_[of_intercept, np.delete(errors, target)].clip(0))
     name = schema.numbers[target]
     kept = schema.select(own for own in schema.names if own != name)
     inputs = Inputs(
@@ -124,7 +122,7 @@ def fit_linear(design: LinearDesign, moments: Moments, target: int, alpha: float
         np.delete(coefficients, target),
         float(intercept),
         float(explained / variance if variance > 0 else 1.0),
-        known,
+        standard_errors,
         np.array([moments.mean[span] @ coefficients[span] for span in design.spans.values()]),
     )
 

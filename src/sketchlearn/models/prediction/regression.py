@@ -8,6 +8,7 @@ import numpy as np
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.density.denoising import best_moments
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.kinds import REGRESSIONS, check_choice
 from sketchlearn.models.prediction.additive import AdditiveModel, fit_additive
 from sketchlearn.models.prediction.conditional import ConditionalModel, fit_conditional
 from sketchlearn.models.prediction.design import LinearDesign
@@ -78,9 +79,6 @@ def _moved_by_noise(numbers: Subset, pair: Sequence[Moments], index: int, alpha:
 
 
 def check_kind(kind: str, alpha: float) -> None:
-    if kind not in ("linear", "additive", "mixture", "trees"):
-        raise InputError(
-            f'the kind must be "linear", "additive", "mixture" or "trees", not {kind!r}'
-        )
+    check_choice(kind, REGRESSIONS, "the kind")
     if kind != "linear" and alpha:
         raise InputError("alpha is a ridge penalty, and applies only to the linear kind")

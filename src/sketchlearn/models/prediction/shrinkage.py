@@ -4,7 +4,6 @@ Coefficients come in groups, such as the steps between one column's ranges. Each
 Gaussian prior, whose variance is set by MacKay's update of the marginal likelihood.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +11,9 @@ import numpy as np
 import scipy  # its slow parts load only when used, so k-means does not wait for them
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.models.prediction.terms import Term, Terms
+from sketchlearn.models.inputs import Inputs
+from sketchlearn.models.prediction.terms import Term, Terms, columns_of
+from sketchlearn.tables.batch import Batch
 
 TREND, STEPS, LEVELS = range(3)  # the kinds of group
 ROUNDS = 6  # of fitting the coefficients and then the variances
@@ -24,7 +25,7 @@ FIRST_VARIANCE, LEAST_VARIANCE, MOST_VARIANCE = 0.3, 1e-6, 1e3
 
 
 @dataclass(frozen=True)
-class Design:
+class GroupedDesign:
     """The features are `matrix @ basis`. Each belongs to a group, and each group has a kind."""
 
     matrix: Any  # dense or sparse
@@ -33,14 +34,16 @@ class Design:
     kinds: Array
 
     @classmethod
-    def of_numbers(cls, scores: Array) -> "Design":
+    def of_numbers(cls, scores: Array) -> "GroupedDesign":
         width = scores.shape[1]
         return cls(scores, np.eye(width), np.arange(width), np.full(width, TREND))
 
     @classmethod
-    def of_terms(cls, terms: Terms, cells: Mapping[str, Array]) -> "Design":
+    def of_terms(cls, terms: Terms, inputs: Inputs, rows: Batch) -> "GroupedDesign":
+        """The matrix has a 1 for the bin that each row is in, in each term."""
+        columns = columns_of(inputs, rows)
         starts = np.cumsum([0, *(len(term.shares) for term in terms.values())])
-        bins = np.array([term.bins(cells[name]) for name, term in terms.items()]).T + starts[:-1]
+        bins = np.array([term.bins(columns[name]) for name, term in terms.items()]).T + starts[:-1]
         ends = np.arange(len(bins) + 1) * len(terms)
         matrix = scipy.sparse.csr_array(
             (np.ones(bins.size), bins.ravel(), ends), (len(bins), starts[-1])
@@ -49,6 +52,10 @@ class Design:
         basis = scipy.linalg.block_diag(*(np.hstack([block for _, block in own]) for own in parts))
         kinds, sizes = np.array([(k, block.shape[1]) for own in parts for k, block in own]).T
         return cls(matrix, basis, np.repeat(np.arange(len(sizes)), sizes), kinds)
+
+    def scores(self, fit: Array) -> Array:
+        """Rows × classes, from the features' coefficients with the intercepts below them."""
+        return self.matrix @ (self.basis @ fit[:-1]) + fit[-1]
 
     def scatter(self, weights: Array) -> Array:
         """The features' weighted sums of products about their weighted means."""
@@ -89,7 +96,9 @@ def with_effects(terms: Terms, effects: Array) -> Terms:
     }
 
 
-def least_squares(design: Design, gram: Array, cross: Array, rows: float) -> tuple[Array, float]:
+def least_squares(
+    design: GroupedDesign, gram: Array, cross: Array, rows: float
+) -> tuple[Array, float]:
     """The coefficients for a target of variance 1, and the R² to expect on new rows.
 
     `gram` and `cross` are the covariances of the design's matrix, with itself and the target.
@@ -121,16 +130,14 @@ class Logistic:
         return scores - self.leverage * (truth - scipy.special.softmax(scores, axis=1))
 
 
-def logistic(design: Design, labels: Array, weights: Array) -> Logistic:
+def logistic(design: GroupedDesign, labels: Array, weights: Array) -> Logistic:
     """A multinomial fit. The weights add up to the number of real rows that these stand for."""
     totals = np.bincount(labels, weights)
     count, width = len(totals), design.basis.shape[1]
     fit = np.r_[np.zeros((width, count)), np.log(totals / totals.sum())[None]]
     variances, free = np.full(width, FIRST_VARIANCE), (count - 1) / count
     for _ in range(ROUNDS):
-        probabilities = scipy.special.softmax(
-            design.matrix @ (design.basis @ fit[:-1]) + fit[-1], axis=1
-        )
+        probabilities = scipy.special.softmax(design.scores(fit), axis=1)
         curvatures = weights[:, None] * (probabilities * (1 - probabilities) + 1e-9) / free
         # Every class is taken to have the same Hessian, up to a factor.
         shared, sizes = curvatures.sum(axis=1) / curvatures.sum(), curvatures.sum(axis=0)
@@ -144,13 +151,12 @@ def logistic(design: Design, labels: Array, weights: Array) -> Logistic:
         fit -= fit.mean(axis=1, keepdims=True)  # only differences between classes matter
         determined = free * axes**2 @ (1 - posterior_variances).sum(axis=1)
         variances = design.variances(np.linalg.norm(fit[:-1], axis=1), determined, variances)
-    return Logistic(
-        design.basis @ fit[:-1], fit[-1], (1 + (1 - posterior_variances).sum(axis=0)) / (1 + sizes)
-    )
+    leverage = (1 + (1 - posterior_variances).sum(axis=0)) / (1 + sizes)
+    return Logistic(design.basis @ fit[:-1], fit[-1], leverage)
 
 
 def _improved(
-    design: Design,
+    design: GroupedDesign,
     labels: Array,
     weights: Array,
     variances: Array,
@@ -165,15 +171,13 @@ def _improved(
 
     def objective(step: Array) -> tuple[float, Array]:
         fit = moved(step)
-        scores = design.matrix @ (design.basis @ fit[:-1]) + fit[-1]
-        loss, residuals = log_loss(scores, labels, weights)
+        loss, residuals = log_loss(design.scores(fit), labels, weights)
         prior_gradient = fit[:-1] / variances[:, None]
         gradient = np.vstack(
             [design.basis.T @ (design.matrix.T @ residuals) + prior_gradient, residuals.sum(axis=0)]
         )
-        return loss + np.sum(prior_gradient * fit[:-1]) / 2, (
-            whitening.T @ gradient * scales
-        ).ravel()
+        penalty = np.sum(prior_gradient * fit[:-1]) / 2
+        return loss + penalty, (whitening.T @ gradient * scales).ravel()
 
     options = {"maxiter": STEPS_A_ROUND, "ftol": 1e-6, "gtol": 1e-2}
     found = scipy.optimize.minimize(

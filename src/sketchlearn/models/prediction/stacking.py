@@ -12,6 +12,7 @@ import scipy  # its slow parts load only when used, so k-means does not wait for
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.decoding.source import RowSource
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.models.prediction.blended_classifier import PARTS
 from sketchlearn.models.prediction.labelled_rows import Labelled
 from sketchlearn.models.prediction.shrinkage import log_loss
 from sketchlearn.models.prediction.terms import Terms
@@ -19,7 +20,6 @@ from sketchlearn.models.verdict.fits import ClassifierFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, UNSEEN_BY_PAIRS, remarks_on
 from sketchlearn.models.verdict.verdict import Quality
 
-PARTS = ("linear", "additive", "mixture")
 LEAST_WEIGHT = 0.02  # of a part that is kept
 PSEUDO_ROWS = 4  # added to the expected accuracy, as by Agresti and Coull, since few prove little
 DECISIVE_SHARE = 0.25  # the mixtures' share in the blend, from which their own verdict counts
@@ -81,25 +81,25 @@ def measure_blend(
     subset: Subset,
     source: RowSource,
     terms: Terms,
-    cells: dict[str, Array],
+    columns: dict[str, Array],
     scores: Scores,
     first: Labelled,
     second: Labelled,
     count: float,
 ) -> tuple[ClassifierFit, Quality]:
+    """What the verdict needs of the blend's `scores`. `columns` are the second decoding's."""
     labels, shares = second.labels, second.shares
     priors = np.bincount(labels, shares)
     entropy = float(scipy.special.entr(priors).sum())
     own = log_loss(scores.first, first.labels, first.shares)[0]
-    (other, residuals), (new, _) = (
-        log_loss(x, labels, shares) for x in (scores.second, scores.held_out)
-    )
+    other, residuals = log_loss(scores.second, labels, shares)
+    new = log_loss(scores.held_out, labels, shares)[0]
     # The rows have the sketch's exact counts by class and bin, so the residuals of a bin add up to
     # the model's error in those counts. A count from n real rows is itself off by about √n, and
     # that much is not held against the model.
     misfits = [0.0]
     for name, term in terms.items():
-        bins = term.bins(cells[name])
+        bins = term.bins(columns[name])
         errors = np.array([np.bincount(bins, r, len(term.shares)) for r in residuals.T])
         chance = np.sqrt(np.outer(priors, term.shares) / count)
         misfits.append(float(np.maximum(np.abs(errors) - chance, 0).sum() / 2))
@@ -111,9 +111,8 @@ def measure_blend(
     stake = 1 - explained if drifted else 0.0
     if drifted and second.values is not None and set(drifted) <= set(subset.schema.numbers):
         places = [subset.schema.numbers.index(name) for name in drifted]
-        stake = min(
-            stake, _gain_from_variances(second.values[:, places], second) / max(entropy, 1e-9)
-        )
+        gain = _gain_from_variances(second.values[:, places], second)
+        stake = min(stake, gain / max(entropy, 1e-9))
     fit = ClassifierFit(
         subset=subset,
         source=source,

@@ -35,22 +35,22 @@ class Term:
     shares: Array
     effects: Array  # bins × scores
 
-    def bins(self, cells: Array) -> Array:
+    def bins(self, column: Array) -> Array:
         if not len(self.centres):
-            return cells
-        return ColumnBins(self.edges)(cells)
+            return column
+        return ColumnBins(self.edges)(column)
 
-    def scores(self, cells: Array) -> Array:
+    def scores(self, column: Array) -> Array:
         """Within a range the effect follows the gentler of the slopes to its two neighbours, or is
         flat at a peak. So a steady trend has no steps, and a jump stays a jump."""
-        bins, centres = self.bins(cells), self.centres
+        bins, centres = self.bins(column), self.centres
         if len(centres) < 2:
             return self.effects[bins]
         rises = np.diff(self.effects[:-1], axis=0) / or_one(np.diff(centres))[:, None]
         left, right = np.r_[rises[:1], rises], np.r_[rises, rises[-1:]]
         slopes = np.where(np.abs(left) < np.abs(right), left, right) * (left * right > 0)
         ranges = np.minimum(bins, len(centres) - 1)
-        offsets = np.nan_to_num(cells.clip(centres[0], centres[-1]) - centres[ranges])
+        offsets = np.nan_to_num(column.clip(centres[0], centres[-1]) - centres[ranges])
         return self.effects[bins] + offsets[:, None] * slopes[ranges]
 
     @property
@@ -80,37 +80,36 @@ def terms_from(fields: Any, inputs: Inputs, scores: int) -> Terms:
 
 def summed_effects(terms: Terms, inputs: Inputs, vectors: Array) -> Array | float:
     """Rows × scores."""
-    cells = _cells_of_vectors(inputs, vectors)
-    return sum((term.scores(cells[name]) for name, term in terms.items()), 0.0)
+    columns = _columns_of_vectors(inputs, vectors)
+    return sum((term.scores(columns[name]) for name, term in terms.items()), 0.0)
 
 
 def surprise(terms: Terms, inputs: Inputs, vectors: Array) -> Array:
     """Minus the log of the product of the shares of each row's bins."""
-    cells, total = _cells_of_vectors(inputs, vectors), np.zeros(len(vectors))
+    columns, total = _columns_of_vectors(inputs, vectors), np.zeros(len(vectors))
     for name, term in terms.items():
-        total -= np.log(term.shares.clip(RAREST))[term.bins(cells[name])]
+        total -= np.log(term.shares.clip(RAREST))[term.bins(columns[name])]
     return total
 
 
-def _cells_of_vectors(inputs: Inputs, vectors: Array) -> dict[str, Array]:
+def _columns_of_vectors(inputs: Inputs, vectors: Array) -> dict[str, Array]:
     """A number's values, with NaN where it is missing, or a category's bins."""
-    cells = {}
+    columns = {}
     for name, span in inputs.spans().items():
         own = vectors[:, span]
         if name in inputs.levels and not inputs.coded:
             own = np.c_[own, ~own.any(axis=1)].argmax(axis=1)[:, None]
-        cells[name] = own[:, 0].astype(np.intp if name in inputs.levels else float)
-    for name, flags in zip(
-        inputs.flagged, vectors.T[inputs.width - len(inputs.flagged) :], strict=True
-    ):
-        cells[name] = np.where(flags > 0, np.nan, cells[name])
-    return cells
+        columns[name] = own[:, 0].astype(np.intp if name in inputs.levels else float)
+    flags = vectors.T[inputs.width - len(inputs.flagged) :]
+    for name, is_missing in zip(inputs.flagged, flags, strict=True):
+        columns[name] = np.where(is_missing > 0, np.nan, columns[name])
+    return columns
 
 
-def cells_of(inputs: Inputs, rows: Batch) -> dict[str, Array]:
+def columns_of(inputs: Inputs, rows: Batch) -> dict[str, Array]:
     """The same from a batch, without the memory that its vectors would take."""
-    cells = rows.columns(inputs.schema)
-    return cells | {name: inputs.places(name, cells[name]) for name in inputs.levels}
+    columns = rows.columns(inputs.schema)
+    return columns | {name: inputs.places(name, columns[name]) for name in inputs.levels}
 
 
 def additive_inputs(subset: Subset) -> Inputs:
@@ -124,20 +123,16 @@ def additive_inputs(subset: Subset) -> Inputs:
             counts.update({level: weights.get(level, 0) for level in own})
             counts.update({None: column.missing})
         levels[name] = [k for k, weight in counts.most_common() if weight >= FEWEST_ROWS * row]
-    flagged = [
-        name
-        for name in subset.paired
-        if name not in levels and any(s.profile.columns[name].missing for s in subset.sketches)
-    ]
+    flagged = [name for name in subset.paired if name not in levels and subset.missing(name)]
     return Inputs(schema, subset.means, levels, tuple(flagged))
 
 
 def blank_terms(subset: Subset, inputs: Inputs, rows: Batch) -> Terms:
     """The bins of each paired column, with their shares among these rows and no effects yet."""
-    cells, terms, weights = cells_of(inputs, rows), {}, rows.weights_or_empty
+    columns, terms, weights = columns_of(inputs, rows), {}, rows.weights_or_empty
     weights, none = weights / weights.sum(), np.empty(0)
     for name in subset.paired:
-        own = cells[name]
+        own = columns[name]
         if name in inputs.levels:
             shares = np.bincount(own, weights, len(inputs.levels[name]) + 1)
             terms[name] = Term(none, none, shares, none)

@@ -36,6 +36,5 @@ def blur(fit: KMeansFit, limit: float) -> Check | None:
         f"{share:.0%} of the cost lies inside a few cells, whose rows are unlike those that the "
         "plan was made for"
     )
-    return Check(
-        "blur", share, limit, reason, "sketch them again without --like, or with more --cells"
-    )
+    helps = "sketch them again without --like, or with more --cells"
+    return Check("blur", share, limit, reason, helps)

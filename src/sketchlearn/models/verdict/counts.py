@@ -41,13 +41,8 @@ def missed_spread(fit: MixtureFit, limit: float) -> Check | None:
     and a mixture that has not seen them gives them next to no likelihood.
     """
     moments, scale, points = fit.space.moments, fit.space.coordinates.scale, fit.points
-    noisy = fit.density and fit.density.shells[0].noise
-    if (
-        fit.kind not in ("full", "tied")
-        or noisy
-        or len(scale) > NARROW
-        or moments.directions is not None
-    ):
+    is_full = fit.kind in ("full", "tied")
+    if not is_full or fit.is_noisy or len(scale) > NARROW or moments.directions is not None:
         return None
     exact = moments.covariance / np.outer(scale, scale)
     blur = np.diag(fit.floor + 1e-9 * exact.diagonal())
@@ -57,9 +52,8 @@ def missed_spread(fit: MixtureFit, limit: float) -> Check | None:
         f"along one direction the rows have {ratios.max():.0f} times the model's variance, as when "
         "a few break a tight relation between columns"
     )
-    return Check(
-        "missed_spread", missed, limit, reason, "a larger --reg-covar would allow for them"
-    )
+    helps = "a larger --reg-covar would allow for them"
+    return Check("missed_spread", missed, limit, reason, helps)
 
 
 def _beyond_chance(fit: RowsFit, found: Array, wanted: Array) -> float:

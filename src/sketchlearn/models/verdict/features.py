@@ -58,7 +58,7 @@ def blind(fit: fits.ClustersFit, limit: float) -> Check | None:
         labels = np.unique(fit.assign(points), return_inverse=True)[1]
         points = points - points[0]  # a far shell's own offset would round its spread away
         masses = np.maximum(np.bincount(labels, weights), 1e-300)
-        means = np.array([np.bincount(labels, weights * cells) / masses for cells in points.T]).T
+        means = np.array([np.bincount(labels, weights * x) / masses for x in points.T]).T
         cost += float(weights @ np.sum((points - means[labels]) ** 2, axis=1))
         frequencies = coordinates.frequencies(shell.finest)
         for k, mean in enumerate(means if len(means) > 1 and not shell.exact else ()):

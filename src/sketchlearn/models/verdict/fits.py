@@ -34,6 +34,11 @@ class Fit:
     figures: Mapping[str, Any] = field(default_factory=dict)  # evidence that no check limits
 
     @property
+    def is_noisy(self) -> bool:
+        """Whether it rests on features that have privacy noise."""
+        return bool(self.density and self.density.shells[0].noise)
+
+    @property
     def load(self) -> float:
         """The coordinates of its components' means, for each feature of the sketch."""
         density = self.density

@@ -13,7 +13,7 @@ from sketchlearn.decoding.trees.source import TreeSource, has_trees
 from sketchlearn.models.verdict.fits import ClustersFit, KMeansFit, MixtureFit
 from sketchlearn.models.verdict.remedies import remedy
 from sketchlearn.models.verdict.verdict import Check
-from sketchlearn.points.gaussians import expectation_maximisation, normalise
+from sketchlearn.points.gaussians import expectation_maximisation
 from sketchlearn.points.kmeans import Cloud
 from sketchlearn.summaries.encoder import NARROW
 from sketchlearn.tables.batch import Batch
@@ -31,11 +31,8 @@ def _rows(fit: ClustersFit) -> Batch | None:
     """They are kept with the sketch, since a choice of K asks again and again."""
     subset = fit.subset
     suits = 1 < fit.components <= MOST_COMPONENTS and subset.rows >= FEWEST_ROWS
-    if (
-        not suits
-        or len(subset.sketches[0].plan.schema) > NARROW
-        or not has_trees(subset, MOST_UNSEEN)
-    ):
+    is_narrow = len(subset.sketches[0].plan.schema) <= NARROW
+    if not (suits and is_narrow and has_trees(subset, MOST_UNSEEN)):
         return None
     (sketch,), rng = subset.sketches, np.random.default_rng(0)
     if (key := ("opinion", subset.schema.names)) not in sketch.decoded:
@@ -50,9 +47,8 @@ def _points(fit: ClustersFit) -> Array | None:
         return None
     cloud, own = fit.space.cloud(rows), fit.points.covariance
     misfit = np.linalg.norm(cloud.covariance - own) / (np.linalg.norm(own) or 1)
-    return (
-        cloud.points if misfit < MOST_MISFIT and not np.isnan(rows.numbers).all(0).any() else None
-    )
+    lacks_column = np.isnan(rows.numbers).all(axis=0).any()
+    return cloud.points if misfit < MOST_MISFIT and not lacks_column else None
 
 
 def of_centres(fit: KMeansFit, limit: float) -> Check | None:
@@ -82,9 +78,9 @@ def of_mixture(fit: MixtureFit, limit: float) -> Check | None:
     refitted, _ = expectation_maximisation(
         first, weights, fit.mixture, fit.kind, fit.floor, STEPS, 1e-3
     )
-    ours, theirs = (normalise(own.log_joint(second))[1] for own in (fit.mixture, refitted))
+    ours, theirs = (own.log_density(second) for own in (fit.mixture, refitted))
     # Rows that the trees have blurred suit a blurred model, which is no sign against a sharp one.
-    expected = fit.points.weights @ normalise(fit.mixture.log_joint(fit.points.points))[1]
+    expected = fit.points.weights @ fit.mixture.log_density(fit.points.points)
     return _check(fit, float(theirs.mean() - max(ours.mean(), expected)) / fit.at_stake, limit)
 
 

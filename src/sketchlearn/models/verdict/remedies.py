@@ -24,15 +24,13 @@ FEATURES_PER_UNKNOWN = 16  # for each coordinate of each centre, in the sketch s
 
 def remedy(fit: Fit) -> str:
     density, subset, count = fit.density, fit.subset, fit.components
-    if density and density.shells[0].noise:
+    if fit.is_noisy:
         return NOISE_REMEDY
     if density and _has_drifted(density):
         return DRIFT_REMEDY
     if isinstance(fit, KMeansFit) and is_many(count, len(subset.schema)) and _could_have_cells(fit):
-        chosen, cells = (
-            "" if subset.is_whole else "only these columns, ",
-            cells_for(count, len(subset.schema)),
-        )
+        chosen = "" if subset.is_whole else "only these columns, "
+        cells = cells_for(count, len(subset.schema))
         return f"for {count} clusters, sketch again with {chosen}--cells {cells}"
     if density is None:
         return "fewer clusters, classes or columns would need less detail"
@@ -49,10 +47,8 @@ def _could_have_cells(fit: Fit) -> bool:
 
 
 def _has_drifted(density: Density) -> bool:
-    far = (
-        sum(shell.moments.weight for shell in density.shells if shell.index)
-        / density.moments.weight
-    )
+    outer = sum(shell.moments.weight for shell in density.shells if shell.index)
+    far = outer / density.moments.weight
     ratios = np.sqrt(density.shells[0].moments.variance) / density.scale
     misfits = (ratios > SPREAD_RATIO) | ((ratios < 1 / SPREAD_RATIO) & (ratios > 0))
     return density.calibration != GIVEN and max(far, misfits.mean()) > DRIFTED_SHARE

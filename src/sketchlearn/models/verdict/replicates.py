@@ -12,17 +12,13 @@ from sketchlearn.models.verdict.verdict import Check
 CONFIRMED = 0.04  # the squared Hellinger distance within which points match the pair tables
 
 
-def _is_noisy(fit: Fit) -> bool:
-    return bool(fit.density and fit.density.shells[0].noise)
-
-
 def disagreement(fit: Fit, limit: float) -> Check | None:
     """As a share of the cost, the gain in log-likelihood, the log-loss or the variance."""
     if fit.disagreement is None:
         return None
     # With more unknowns than features, both replicates are the same blur, and agree too easily.
     # Noisy replicates differ by about the model's error in any case.
-    limit /= 1 if _is_noisy(fit) else max(fit.load, 1) ** 0.5
+    limit /= 1 if fit.is_noisy else max(fit.load, 1) ** 0.5
     reason = f"two decodings of the sketch disagree by {fit.disagreement:.1%} (limit {limit:.1%})"
     return Check("disagreement", fit.disagreement, limit, reason, remedy(fit))
 
@@ -30,7 +26,7 @@ def disagreement(fit: Fit, limit: float) -> Check | None:
 def unconfirmed_disagreement(fit: KMeansFit, limit: float) -> Check | None:
     """The same with less leeway, unless the pair tables bear out the points of a density."""
     confirmed = fit.points.misfit is not None and fit.points.misfit <= CONFIRMED
-    return None if confirmed or _is_noisy(fit) else disagreement(fit, limit)
+    return None if confirmed or fit.is_noisy else disagreement(fit, limit)
 
 
 def moved_by_noise(fit: MomentsFit, limit: float) -> Check | None:
