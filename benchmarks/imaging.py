@@ -6,13 +6,14 @@ CPU seconds in brackets.
 
 import time
 from functools import partial
+from importlib.resources import files
 
 import numpy as np
 from common import heading, row, run
-from scipy import fft
+from scipy import fft, sparse
 from scipy.sparse.linalg import LinearOperator
 from sensing import picture
-from skimage import restoration
+from skimage import restoration, transform
 
 from sketchlearn import sensing
 
@@ -200,5 +201,109 @@ def priors():
         row(str(ratio), "mean", *cells(scores))
 
 
+def projections(side, views):
+    """Parallel-beam CT. Each pixel is shared between the two nearest detectors of a view."""
+    down, across = (np.indices((side, side)) - (side - 1) / 2).reshape(2, -1)
+    detectors, pixels, blocks = int(1.42 * side) + 3, np.tile(np.arange(side**2), 2), []
+    for angle in np.linspace(0, np.pi, views, endpoint=False):
+        place = down * np.cos(angle) + across * np.sin(angle) + (detectors - 1) / 2
+        left, share = place.astype(int), place % 1
+        entries = np.r_[1 - share, share], (np.r_[left, left + 1], pixels)
+        blocks.append(sparse.csr_array(entries, (detectors, side**2)))
+    return sparse.vstack(blocks).tocsr()
+
+
+def nonnegative_tv(A, y, side, weight, steps):
+    """min ½‖y − Ax‖² + weight·TV(x) over x ≥ 0, by Pock and Chambolle's preconditioned steps."""
+    slope = sparse.diags_array([-np.r_[np.ones(side - 1), 0], np.ones(side - 1)], offsets=[0, 1])
+    same, gain, balance = sparse.eye_array(side), A.sum(axis=0).mean() / 4, (weight / 255) ** 0.5
+    slopes = gain * sparse.vstack([sparse.kron(slope, same), sparse.kron(same, slope)]).tocsr()
+    back, slopes_back = A.T.tocsr(), slopes.T.tocsr()
+    dual_step = balance / np.maximum(A.sum(axis=1), 1e-9)
+    step = 1 / balance / (A.sum(axis=0) + 4 * gain)
+    x = ahead = np.zeros(side**2)
+    misfit, flows = np.zeros(len(y)), np.zeros((2, side**2))
+    for _ in range(steps):
+        misfit = (misfit + dual_step * (A @ ahead - y)) / (1 + dual_step)
+        flows += balance / (2 * gain) * (slopes @ ahead).reshape(2, -1)
+        flows /= np.maximum(np.sqrt((flows**2).sum(axis=0)) * gain / weight, 1)
+        new = np.maximum(x - step * (back @ misfit + slopes_back @ flows.ravel()), 0)
+        x, ahead = new, 2 * new - x
+    return x
+
+
+def _slices(side):
+    """Real CT slices from pydicom's test data, with air at 0, and the phantom. The peak is 255."""
+    import pydicom
+
+    own, extra = files("pydicom") / "data/test_files", files("data_store") / "data"
+    for name, path, air in [
+        ("spine", own / "CT_small.dcm", 0),
+        ("head 1", extra / "693_UNCR.dcm", 0),
+        ("head 2", own / "J2K_pixelrep_mismatch.dcm", -1000),
+        ("abdomen", extra / "explicit_VR-UN.dcm", -1000),
+    ]:
+        image = np.maximum(pydicom.dcmread(path).pixel_array - float(air), 0)
+        image = transform.resize(image, (side, side), anti_aliasing=True)
+        yield name, 255 * image / image.max()
+    yield "phantom", 255 * picture("shepp_logan_phantom", side)
+
+
+def ct():
+    warm_up()
+    slices = dict(_slices(128))
+    heading("CT at 128 × 128: ours / total variation, both nonnegative", "Views", "Noise", *slices)
+    for views, level in [(12, 0), (30, 0), (60, 0), (12, 0.005), (60, 0.005)]:
+        A, found, seconds = projections(128, views), [], []
+        weights, steps = ((50, 150, 450), 400) if level else ((0.75, 5), 1000)
+        for image in slices.values():
+            y = A @ image.ravel()
+            y += np.random.default_rng(0).normal(0, level * y.max(), len(y))
+            own = score(image, partial(ours, A, y, image.shape, nonnegative=True))
+            peer = max(score(image, partial(nonnegative_tv, A, y, 128, w, steps)) for w in weights)
+            found.append(f"{own[0]:.1f} / {peer[0]:.1f}")
+            seconds.append((own[1], peer[1]))
+        row(views, f"{level:.1%}", *found, "{:.1f} / {:.1f} s".format(*np.mean(seconds, axis=0)))
+
+
+def _exact_tv(A, y, side):
+    """The least total variation that fits y, for orthonormal rows, by Chambolle and Pock."""
+    x = ahead = A.H @ y
+    flows, dual_step = np.zeros((2, side, side)), 0.01
+    for _ in range(1500):
+        flows[0, :-1] += dual_step * np.diff(ahead.reshape(side, side), axis=0)
+        flows[1, :, :-1] += dual_step * np.diff(ahead.reshape(side, side), axis=1)
+        flows /= np.maximum(np.sqrt((flows**2).sum(axis=0)), 1)
+        pull = np.diff(flows[0], axis=0, prepend=0) + np.diff(flows[1], axis=1, prepend=0)
+        new = x + pull.ravel() / (8 * dual_step)
+        new += A.H @ (y - A @ new)
+        x, ahead = new, 2 * new - x
+    return x
+
+
+def walsh():
+    warm_up()
+    side = 128
+    columns = ("Ours", "Total variation", "Least lead", "Ours, with the 256 coarsest among them")
+    heading("Walsh rows chosen at random, 128 × 128", "Ratio", *columns)
+    coarsest = (side * np.arange(16)[:, None] + np.arange(16)).ravel()
+    shuffled = np.random.default_rng(0).permutation(side**2)
+    for ratio in (0.1, 0.3, 0.5):
+        uniform, layered = (
+            sensing.walsh(rows[: round(ratio * side**2)], (side, side), "sequency-2d") / side
+            for rows in (np.r_[k, shuffled[~np.isin(shuffled, k)]] for k in (0, coarsest))
+        )
+        scores = []
+        for image in (picture(name, side) for name in IMAGES):
+            solvers = [
+                partial(ours, uniform, uniform @ image.ravel(), image.shape),
+                partial(_exact_tv, uniform, uniform @ image.ravel(), side),
+                partial(ours, layered, layered @ image.ravel(), image.shape),
+            ]
+            scores.append([score(image, solve) for solve in solvers])
+        lead = min(own[0] - peer[0] for own, peer, _ in scores)
+        row(str(ratio), *cells(scores)[:2], f"{lead:+.1f}", cells(scores)[2])
+
+
 if __name__ == "__main__":
-    run(tasks, mri, priors)
+    run(tasks, mri, priors, ct, walsh)

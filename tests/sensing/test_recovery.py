@@ -25,7 +25,7 @@ def test_the_default_recovers_camera_at_full_size():
 def test_message_passing_beats_sparsity_which_beats_least_squares(operator):
     taken = sensing.measure(CAMERA[:48, :40], 0.5, operator)
     default, *others = (
-        taken.recover(*choice) for choice in [(), ("lasso", "dct"), ("least-squares",)]
+        taken.recover(*choice) for choice in [(), ("lasso", "dct", 1.0), ("least-squares",)]
     )
     scores = [psnr(CAMERA[:48, :40], found.x) for found in (default, *others)]
     assert "AMP" in default.method and scores[0] > scores[1] + 2.5 > scores[2] + 12.5

@@ -25,12 +25,13 @@ from sketchlearn.cli.output import show
 def measure(
     path: str, ratio: float, output: str, operator: str, sigma: float, seed: int, as_json: bool
 ) -> None:
-    """Take compressed measurements of an image, a WAV file or an .npy array."""
-    check_output(output, [path])
+    """Take compressed measurements of an image, a WAV file or an .npy or .mat array."""
+    from sketchlearn.sensing.matlab import file_of
     from sketchlearn.sensing.measurement import measure
     from sketchlearn.sensing.signals import read_signal
     from sketchlearn.sensing.sounds import is_sound, read_sound
 
+    check_output(output, [file_of(path)])
     rate, signal = read_sound(path) if is_sound(path) else (None, read_signal(path))
     taken = measure(signal, ratio, operator, sigma=sigma, random_state=seed, rate=rate)
     taken.save(output)

@@ -43,13 +43,12 @@ def _sides(_context: Any, _option: Any, text: str | None) -> tuple[int, ...] | N
 @click.option(
     "--sigma", type=click.FloatRange(0), help="The deviation of the noise in each measurement."
 )
+@click.option("--nonnegative", is_flag=True, help="The signal is never below zero, as in CT.")
 @click.option(
-    "--matrix",
-    metavar="FILE",
-    help="Your own A, as .npy or sparse .npz. MEASUREMENTS is then y, as .npy.",
+    "--matrix", metavar="FILE", help="Your own A, which may be a sparse .npz. MEASUREMENTS is y."
 )
-@click.option("--kspace", is_flag=True, help="MEASUREMENTS is one slice of MRI k-space, as .npy.")
-@click.option("--coils", metavar="FILE", help="With --kspace, the coil maps, as .npy.")
+@click.option("--kspace", is_flag=True, help="MEASUREMENTS is one slice of MRI k-space.")
+@click.option("--coils", metavar="FILE", help="With --kspace, the coil maps.")
 @click.option(
     "--origin",
     type=click.Choice(["centre", "corner"]),
@@ -61,12 +60,11 @@ def _sides(_context: Any, _option: Any, text: str | None) -> tuple[int, ...] | N
     help="White or nonzero where k-space, an image or a sound was measured.",
 )
 @click.option("--missing", metavar="FILE", help="A mask of what is lost of an image or a sound.")
+@click.option("--clipped", is_flag=True, help="Restore the clipped peaks of a sound.")
 @click.option("--blur", metavar="FILE", help="The kernel that blurred the image MEASUREMENTS.")
+@click.option("--patterns", metavar="FILE", help="A single-pixel camera's patterns, count × H × W.")
 @click.option(
-    "--patterns", metavar="FILE", help="A single-pixel camera's patterns, count × H × W, as .npy."
-)
-@click.option(
-    "--walsh", metavar="FILE", help="The numbers of its Walsh patterns, as .npy, or a mask of them."
+    "--walsh", metavar="FILE", help="The numbers of its Walsh patterns, or a mask of them."
 )
 @click.option(
     "--order",
@@ -74,6 +72,9 @@ def _sides(_context: Any, _option: Any, text: str | None) -> tuple[int, ...] | N
     help="With --walsh, how the patterns are numbered. Default: told from the data.",
 )
 @click.option("--shape", callback=_sides, metavar="H,W", help="The shape of the image.")
+@click.option(
+    "--by-column", is_flag=True, help="With --shape: the image was unfolded like MATLAB's x(:)."
+)
 @click.option(
     "--rate", type=click.IntRange(1, 1 << 22), metavar="HZ", help="The sampling rate of the sound."
 )
@@ -86,6 +87,7 @@ def recover(
     basis: str | None,
     denoiser: str | None,
     sigma: float | None,
+    nonnegative: bool,
     reference: str | None,
     as_json: bool,
     **described: Any,
@@ -93,18 +95,26 @@ def recover(
     """Recover a signal from its measurements.
 
     MEASUREMENTS is a file from `measure`, or comes from your own instrument: see --matrix,
-    --kspace, --mask, --blur, --patterns and --walsh.
+    --kspace, --mask, --blur, --patterns and --walsh. Arrays are .npy or .mat files; FILE.mat:NAME
+    picks one variable.
     """
     instrument = Instrument(**described)
     kind = instrument.kind
-    check_output(output, filter(None, [path, reference, *instrument.files]))
     from sketchlearn import sensing
     from sketchlearn.base.archive import starts_as_zip
-    from sketchlearn.sensing import signals, sounds
+    from sketchlearn.sensing import matlab, readings, signals, sounds
 
+    check_output(output, map(matlab.file_of, filter(None, [path, reference, *instrument.files])))
     if kind:
         source = instrument.read(path)
         shape, rate, dtype = source.readings.shape, source.rate, _output_type(source, output)
+        if (
+            matlab.is_matlab(instrument.matrix or "")
+            and shape[1:]
+            and instrument.shape
+            and not instrument.by_column
+        ):
+            say("note: the image is folded row by row; for MATLAB's x(:), give --by-column")
     else:
         if not starts_as_zip(path):
             raise InputError(
@@ -117,15 +127,18 @@ def recover(
     original = _read_reference(reference, shape) if reference else None
 
     if kind:
-        found = source.readings.recover(solver, basis, sigma, denoiser)
+        method = readings.Method(solver, basis, sigma, denoiser, nonnegative)
+        found = source.readings.recover(method)
         signal, written = _for_output(found.x, source, kind, output)
     else:
-        found = taken.recover(solver, basis, sigma, denoiser)
+        found = taken.recover(solver, basis, sigma, denoiser, nonnegative)
         signal = written = found.x
-    if rate and sounds.is_sound(output):
-        sounds.write_sound(output, rate, written)
-    else:
+    if not (rate and sounds.is_sound(output)):
         signals.write_signal(output, written)
+    elif sounds.is_sound(path) and kind and source.is_whole and written.dtype == dtype:
+        sounds.rewrite_sound(output, path, rate, written)
+    else:
+        sounds.write_sound(output, rate, written)
 
     if not found.converged:
         say("note: the solver stopped before it converged; this is its best estimate")
@@ -153,7 +166,7 @@ def _output_type(source: Original, output: str) -> str:
     if source.dtype and source.dtype[0] not in "fc":
         return source.dtype
     if name.endswith(".wav"):
-        return "float32"
+        return "float64" if source.dtype == "float64" else "float32"
     return "float64" if name.endswith((".npy", ".tif", ".tiff")) else "uint8"
 
 
@@ -191,6 +204,11 @@ def _for_output(
 
     dtype = _output_type(source, output)
     if dtype == source.dtype and dtype[0] != "f":
+        if (full_scale := _outgrown_scale(signal, source)) is not None:
+            say(f"note: the restored peaks are too high for {dtype}, so {output} holds floats")
+            scaled = (signal / full_scale).astype(np.result_type(dtype, np.float32))
+            signal = signal + sounds.silence_of(dtype)
+            return signal, scaled if sounds.is_sound(output) else signal
         signal = signals.as_type(signal + (sounds.silence_of(dtype) if source.rate else 0), dtype)
         return signal, signal
     if signals.is_array(output):
@@ -215,6 +233,20 @@ def _for_output(
         )
     signal = signals.as_type(signal, dtype)
     return signal, signal
+
+
+def _outgrown_scale(signal: "Array", source: Original) -> float | None:
+    """The full scale of a sound's whole numbers, if they would lose most of its restored peaks."""
+    import numpy as np
+
+    from sketchlearn.sensing.readings import Recording
+
+    if not isinstance(source.readings, Recording):
+        return None
+    floors, full_scale = source.readings.floors, 2.0 ** (8 * np.dtype(source.dtype).itemsize - 1)
+    peaks, floors = np.abs(signal.reshape(floors.shape)[floors != 0]), floors[floors != 0]
+    excess, restored = np.maximum(peaks - full_scale, 0).sum(), (peaks - np.abs(floors)).sum()
+    return full_scale if excess > restored / 2 else None
 
 
 def _scaled_to(original: "Array", signal: "Array") -> "Array":

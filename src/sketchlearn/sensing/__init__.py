@@ -15,6 +15,7 @@ from sketchlearn.sensing.operators import operator
 from sketchlearn.sensing.penalised import lasso, lasso_path
 from sketchlearn.sensing.problem import Result, least_squares
 from sketchlearn.sensing.quality import psnr, ssim
+from sketchlearn.sensing.readings.recording import restore
 from sketchlearn.sensing.recovery import recover
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "patterns",
     "psnr",
     "recover",
+    "restore",
     "ssim",
     "walsh",
 ]

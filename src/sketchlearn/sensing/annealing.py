@@ -15,13 +15,10 @@ from sketchlearn.base.progress import progress_bar
 from sketchlearn.sensing.denoiser import Denoiser
 from sketchlearn.sensing.problem import Problem, Result, flat_fit, square
 
-MOMENTUM = 0.7
 WEAKEST = 2e-3  # the denoiser's last strength, over its first
-GRADIENT_STEPS = 2  # to fit the measurements in each step, unless the rows are orthonormal
 SEARCH_STEPS = 20
 FINAL_STEPS, FINAL_STEPS_AN_OCTAVE = 8, 3.5
 COSTLY_SHARE = 0.6  # of those, with more measurements than pixels, as from several coils
-FINAL_FROM = 0.1  # the run on every measurement starts here, as a share of the first strength
 # With fewer measurements a pixel than this, each step does less, so there are up to 4 times more.
 SCARCE, MOST_EXTRA = 0.1, 4
 HELD_SHARE, HELD_FEWEST, HELD_MOST = 0.05, 100, 2000
@@ -31,6 +28,21 @@ CLEAR_GAIN = 0.98  # the held-out error over a flat image's, below which the gai
 CLEAR_FIT = 0.1  # the fitted error over the held-out one: weaker steps would change little
 TIE = 1.003  # among strengths that predict this nearly alike, the weakest blurs least
 NOISE_OVER_RESIDUAL = 1.4  # at the best strength, about half of the noise's power has been fitted
+
+
+@dataclass(frozen=True)
+class Effort:
+    momentum: float
+    gradient_steps: int  # to fit the measurements in each step, unless the rows are orthonormal
+    length: int  # times the usual number of steps
+    final_from: float  # the run on every measurement starts at this share of the first strength
+
+
+USUAL = Effort(momentum=0.7, gradient_steps=2, length=1, final_from=0.1)
+# A bound at zero pins down much that an operator such as CT's barely sees, but only slowly.
+BOUNDED = Effort(momentum=0.95, gradient_steps=5, length=2, final_from=0.1)
+# Where broad shapes were not measured, only a strong denoiser moves them, and by little a step.
+COARSE = Effort(momentum=0.95, gradient_steps=2, length=4, final_from=1.0)
 
 
 @dataclass(frozen=True)
@@ -45,21 +57,22 @@ class Search:
     n_iter: int
 
 
-def search(problem: Problem, denoiser: Denoiser) -> Search:
+def search(problem: Problem, denoiser: Denoiser, effort: Effort) -> Search:
     """Find the strength of a denoiser of flattened images that best predicts held-out values."""
     flat = flat_fit(problem)
     unexplained = problem.y - problem.forward(flat)
     held, ceiling = _held_out(problem), _noise_ceiling(unexplained)
-    start = flat + _correction(problem, unexplained * ~held, ~held)
+    start = flat + _correction(problem, effort, unexplained * ~held, ~held)
     first = math.sqrt(square(start - flat) / min(problem.shape))
     if not (first and held.any()):
         return Search(flat, 0.0, 0.0, 0.0, False, 0)
-    count = _step_count(problem, SEARCH_STEPS)
+    count = _step_count(problem, effort, SEARCH_STEPS)
     strengths = np.geomspace(first, WEAKEST * first, count)
-    patience = _step_count(problem, PATIENCE)
+    patience = _step_count(problem, effort, PATIENCE)
     least, stale, best = math.inf, 0, (start, first, ceiling)
     with progress_bar("Recovering") as advance:
-        for step, (x, residual) in enumerate(_steps(problem, denoiser, start, strengths, ~held)):
+        steps = _steps(problem, denoiser, effort, start, strengths, ~held)
+        for step, (x, residual) in enumerate(steps):
             advance(step / count, "")
             # Absolute errors, because a few low frequencies would decide a sum of squares.
             error, fitted = np.abs(residual[held]).mean(), np.abs(residual[~held]).mean()
@@ -77,7 +90,9 @@ def search(problem: Problem, denoiser: Denoiser) -> Search:
     return Search(x, first, strength, noise if strength > strengths[-1] else 0.0, True, step + 1)
 
 
-def finish(problem: Problem, denoiser: Denoiser, found: Search, noise: float) -> Result:
+def finish(
+    problem: Problem, denoiser: Denoiser, effort: Effort, found: Search, noise: float
+) -> Result:
     """Bring in the held-out measurements, and then whatever of the residual exceeds the noise.
 
     If the search did not beat a flat image, that last move starts from the flat one. It is a
@@ -86,51 +101,57 @@ def finish(problem: Problem, denoiser: Denoiser, found: Search, noise: float) ->
     x, every = found.x, np.ones(problem.shape[0], bool)
     strengths = np.empty(0)
     if found.beats_flat:
-        span = max(FINAL_FROM * found.first_strength / found.strength, 1)
+        span = max(effort.final_from * found.first_strength / found.strength, 1)
         costly = problem.shape[0] > problem.shape[1]
         usual = FINAL_STEPS + FINAL_STEPS_AN_OCTAVE * math.log2(span)
-        count = _step_count(problem, usual * (COSTLY_SHARE if costly else 1))
+        count = _step_count(problem, effort, usual * (COSTLY_SHARE if costly else 1))
         strengths = found.strength * np.geomspace(span, 1, count)
     residual = problem.y - problem.forward(x)
-    for estimate in _steps(problem, denoiser, x, strengths, every):
+    for estimate in _steps(problem, denoiser, effort, x, strengths, every):
         x, residual = estimate
     if square(residual) > noise**2:
-        x = x + (1 - noise**2 / square(residual)) * _correction(problem, residual, every)
+        x = x + (1 - noise**2 / square(residual)) * _correction(problem, effort, residual, every)
     return Result(x, found.beats_flat, found.n_iter + len(strengths), method="annealed denoising")
 
 
-def _step_count(problem: Problem, usual: float) -> int:
-    return round(usual * np.clip(SCARCE * problem.shape[1] / problem.shape[0], 1, MOST_EXTRA))
+def _step_count(problem: Problem, effort: Effort, usual: float) -> int:
+    extra = SCARCE * problem.shape[1] / problem.shape[0]
+    return round(usual * np.clip(extra, effort.length, MOST_EXTRA))
 
 
 def _steps(
-    problem: Problem, denoiser: Denoiser, x: Array, strengths: Iterable[float], used: Array
+    problem: Problem,
+    denoiser: Denoiser,
+    effort: Effort,
+    x: Array,
+    strengths: Iterable[float],
+    used: Array,
 ) -> Iterator[tuple[Array, Array]]:
     """Estimates from the `used` measurements, each with its residual in all of them."""
     residual = problem.y - problem.forward(x)
-    ahead, residual_ahead = x, residual
+    ahead, residual_ahead, momentum = x, residual, effort.momentum
     for strength in strengths:
-        new = denoiser(ahead + _correction(problem, residual_ahead * used, used), strength)
+        new = denoiser(ahead + _correction(problem, effort, residual_ahead * used, used), strength)
         new_residual = problem.y - problem.forward(new)
-        ahead = new + MOMENTUM * (new - x)
-        residual_ahead = new_residual + MOMENTUM * (new_residual - residual)
+        ahead = new + momentum * (new - x)
+        residual_ahead = new_residual + momentum * (new_residual - residual)
         x, residual = new, new_residual
         yield x, residual
 
 
-def _correction(problem: Problem, residual: Array, used: Array) -> Array:
+def _correction(problem: Problem, effort: Effort, residual: Array, used: Array) -> Array:
     """A short change of the image that explains much of the residual, by conjugate gradients."""
     gradient = problem.adjoint(residual)
     if problem.orthonormal_rows:
         return gradient
     change, direction = np.zeros_like(gradient), gradient
-    for step in range(GRADIENT_STEPS):
+    for left in reversed(range(effort.gradient_steps)):
         response, slope = problem.forward(direction) * used, square(gradient)
         if not square(response):
             break
         length = slope / square(response)
         change += length * direction
-        if step < GRADIENT_STEPS - 1:
+        if left:
             residual = residual - length * response
             gradient = problem.adjoint(residual)
             direction = gradient + square(gradient) / slope * direction

@@ -15,6 +15,7 @@ GARROTE_THRESHOLD, FIRM_THRESHOLD = 1.7, 2.2  # in deviations of the noise
 # The garrote alone leaves noise in a pilot, so the groups that follow it assume somewhat more.
 GENTLE_GROUP_LEVEL = 1.3
 MARGIN = 7  # mirrored pixels around an image, so that as many blocks hold its edge as its middle
+FLATTENING, FLATTENING_STEPS = 0.25, 10  # the weight of total variation, in deviations of the noise
 FINEST = 1e-12  # noise below this share of an image's range would overflow single precision
 
 
@@ -84,20 +85,46 @@ def _filter(image: Array, sigma: float, *, blocks: bool, gentle: bool) -> Array:
     return image - sigma * noise.astype(float)
 
 
+def reduce_variation(image: Array, weight: float, steps: int = FLATTENING_STEPS) -> Array:
+    """Nearly minimise ½‖x − image‖² + weight·TV(x), by Beck and Teboulle's steps on the dual."""
+
+    def estimate(flows: Array) -> Array:
+        x = image + flows[0] + flows[1]
+        x[1:] -= flows[0, :-1]
+        x[:, 1:] -= flows[1, :, :-1]
+        return x
+
+    flows = ahead = np.zeros((2, *image.shape))  # into each pixel, from below and from the right
+    for step in range(steps):
+        x, new = estimate(ahead) / 8, ahead.copy()
+        new[0, :-1] += x[1:] - x[:-1]
+        new[1, :, :-1] += x[:, 1:] - x[:, :-1]
+        new *= weight / np.maximum(np.sqrt(new[0] ** 2 + new[1] ** 2), weight)
+        flows, ahead = new, new + step / (step + 3) * (new - flows)
+    return estimate(flows)
+
+
 @dataclass(frozen=True)
 class Prior:
     """A denoiser for each of the two image solvers.
 
     Message passing hands its denoiser white noise, and wants the `best` estimate. Annealing does
     better with a `gentle` one, which shrinks large coefficients too and so keeps moving them.
+    `flattening` follows that with a little total variation, which removes the wide, faint streaks
+    that a block is too small to see.
     """
 
     best: Denoiser
     gentle: Denoiser
+    flattening: Denoiser
 
 
 def as_prior(denoiser: str | Denoiser) -> Prior:
     if callable(denoiser):
-        return Prior(denoiser, denoiser)
+        return Prior(denoiser, denoiser, denoiser)
     gentle = partial(_filter, blocks=_matches_blocks(denoiser), gentle=True)
-    return Prior(partial(denoise, method=denoiser), gentle)
+
+    def flattening(image: Array, sigma: float) -> Array:
+        return reduce_variation(gentle(image, sigma), FLATTENING * sigma)
+
+    return Prior(partial(denoise, method=denoiser), gentle, flattening)

@@ -1,7 +1,7 @@
 """The default for images: probe A, then pass messages if it is random, or else anneal."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.sensing import annealing
 from sketchlearn.sensing.denoiser import Denoiser, Prior
 from sketchlearn.sensing.messages import amp
-from sketchlearn.sensing.probing import condition, is_random
+from sketchlearn.sensing.probing import condition, is_random, misses_broad_shapes
 from sketchlearn.sensing.problem import Problem, Result, flat_fit, square
 from sketchlearn.sensing.signals import colour_mixing
 
@@ -36,20 +36,30 @@ def recover_image(
         x = _denoise_any(prior.best, problem.correlations.reshape(shape), sigma)
         return Result(x.ravel(), True, 1, method="denoising")
 
-    def gentle(x: Array, sigma: float) -> Array:
-        return _denoise_any(prior.gentle, x.reshape(shape), sigma).ravel()
+    def denoised(denoiser: Denoiser, x: Array, sigma: float) -> Array:
+        clean = _denoise_any(denoiser, x.reshape(shape), sigma).ravel()
+        return np.maximum(clean, 0) if problem.nonnegative else clean
+
+    effort = annealing.USUAL
+    if not problem.complex and misses_broad_shapes(problem, shape):
+        effort = annealing.COARSE
+    elif problem.nonnegative and not problem.orthonormal_rows:
+        effort = annealing.BOUNDED
+    gentle = partial(denoised, prior.gentle if effort is annealing.USUAL else prior.flattening)
+    best = partial(denoised, prior.best)
 
     searched = None
     if noise is None:
-        searched = annealing.search(problem, gentle)
+        searched = annealing.search(problem, gentle, effort)
         noise = searched.noise
     suits_amp = len(shape) == 2 and not problem.complex and LEAST_AMP_RATIO <= count / size < 1
     suits_amp &= not conditioned.centred and (searched is None or searched.beats_flat)
     if suits_amp and is_random(problem, shape):
-        found = amp(problem.as_operator(), problem.y, shape, denoiser=prior.best, noise=noise)
+        found = amp(problem.as_operator(), problem.y, shape, denoiser=best, noise=noise)
         if found.converged:
             return replace(found, n_iter=found.n_iter + (searched.n_iter if searched else 0))
-    return annealing.finish(problem, gentle, searched or annealing.search(problem, gentle), noise)
+    searched = searched or annealing.search(problem, gentle, effort)
+    return annealing.finish(problem, gentle, effort, searched, noise)
 
 
 @lru_cache(maxsize=2)

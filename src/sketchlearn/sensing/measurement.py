@@ -73,6 +73,7 @@ class Measurements:
         basis: str | None = None,
         sigma: float | None = None,
         denoiser: str | Denoiser | None = None,
+        nonnegative: bool = False,
     ) -> Result:
         """The signal, in its own shape and type."""
         A, sigma = self.linear_operator(), self.sigma if sigma is None else check_noise(sigma)
@@ -82,7 +83,14 @@ class Measurements:
         values = self.values - A @ np.full(A.shape[1], silence) if silence else self.values
         shape = self._sides if self.rate else self.shape
         found = recover(
-            A, values, shape, solver=solver, basis=basis, noise=noise, denoiser=denoiser
+            A,
+            values,
+            shape,
+            solver=solver,
+            basis=basis,
+            noise=noise,
+            denoiser=denoiser,
+            nonnegative=nonnegative,
         )
         return replace(found, x=as_type(found.x.reshape(self.shape) + silence, self.dtype))
 

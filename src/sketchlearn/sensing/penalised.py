@@ -24,16 +24,17 @@ class Lasso:
     def __init__(self, problem: Problem, method: str = "auto", max_iter: int = 10_000) -> None:
         if method not in ("auto", "cd", "fista", "ista"):
             raise InputError(f'the method must be "auto", "cd", "fista" or "ista", not {method!r}')
-        if method == "cd" and problem.matrix is None:
-            raise InputError('coordinate descent needs a matrix; for an operator, use "fista"')
-        self.method = method if method != "auto" else "fista" if problem.matrix is None else "cd"
+        suits_cd = problem.matrix is not None and not problem.nonnegative
+        if method == "cd" and not suits_cd:
+            raise InputError('coordinate descent needs a matrix, and x of any sign; use "fista"')
+        self.method = method if method != "auto" else "cd" if suits_cd else "fista"
         self.solver = (
             WorkingSets(problem)
             if self.method == "cd"
             else Proximal(problem, self.method == "fista")
         )
         self.problem, self.most = problem, limits.check_count(max_iter, "max_iter", 10**9)
-        self.largest = float(np.abs(problem.correlations).max())  # from here up, x is zero
+        self.largest = float(problem.sizes(problem.correlations).max())  # from here up, x is zero
         self.x: Array = np.zeros(problem.shape[1], problem.dtype)
         self.penalty, self.energy, self.steps = self.largest, square(problem.y) / 2, 0
 
@@ -79,6 +80,7 @@ def lasso(
     tol: float = 1e-6,
     *,
     noise: float | None = None,
+    nonnegative: bool = False,
     method: str = "auto",
     max_iter: int = 10_000,
 ) -> Result:
@@ -94,8 +96,11 @@ def lasso(
         The solver stops when the duality gap is at most tol·½‖y‖².
     noise : float, optional
         In place of a penalty: use the one whose residual has this norm.
+    nonnegative : bool, default=False
+        Keep every entry of x at or above zero.
     method : {"auto", "cd", "fista", "ista"}
-        "auto" is coordinate descent ("cd") for a matrix, and "fista" for an operator.
+        "auto" is coordinate descent ("cd") for a matrix, and "fista" for an operator or a
+        nonnegative x.
     max_iter : int
 
     Returns
@@ -109,7 +114,7 @@ def lasso(
     >>> sensing.lasso(np.eye(3), [3.0, 0.5, -2.0], penalty=1.0).x.round(2)
     array([ 2.,  0., -1.])
     """
-    solver = Lasso(Problem(A, y), method, max_iter)
+    solver = Lasso(Problem(A, y, nonnegative), method, max_iter)
     if penalty is not None and noise is not None:
         raise InputError("the noise only serves to choose a penalty; give one or the other")
     if penalty is not None or solver.largest == 0:
@@ -180,7 +185,8 @@ def held_out(
     if count < 10:
         raise InputError(f"{count} measurements are too few to hold some out; give a penalty")
     held = np.random.default_rng(0).permutation(count) < max(count // 10, min(count // 4, 10))
-    solver = Lasso(Problem(problem.restricted(~held), problem.y[~held]), method, max_iter)
+    rest = Problem(problem.restricted(~held), problem.y[~held], problem.nonnegative)
+    solver = Lasso(rest, method, max_iter)
     trials = [(np.abs(problem.y[held]).sum(), solver.largest or 1.0, solver.x)]
     with progress_bar("Choosing a penalty") as advance:
         for found in solver.descending():

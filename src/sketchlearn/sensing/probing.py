@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 from scipy.sparse.linalg import LinearOperator
 
 from sketchlearn.base.arrays import Array
@@ -14,6 +15,11 @@ ROUNDING = 1e-4  # relative error that an operator in single precision stays wit
 DOMINANT = 4  # how far the gain on a flat image must exceed the usual one, to be brought down
 SCATTER = 1.6  # the factor by which a random operator's scatter may differ from the theory's
 WHITE = 0.2  # the most that neighbouring pixels of that scatter may correlate
+BROAD = 4  # pixels; the deviation of a blur that leaves only shapes wider than a denoiser's block
+SURVIVING, UNSEEN = (
+    0.45,
+    0.4,
+)  # the shares of a shape's energy and of its gain that mark it as missed
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,8 @@ def condition(problem: Problem) -> Conditioned:
     operator.orthonormal_rows = is_kept(trial, echo / gain) and is_kept(
         direction, operator.matvec(operator.rmatvec(direction))
     )
-    return Conditioned(Problem(operator, weigh(problem.y[rows])), scale, excess > 0)
+    easier = Problem(operator, weigh(problem.y[rows]), problem.nonnegative)
+    return Conditioned(easier, scale, excess > 0)
 
 
 def is_random(problem: Problem, shape: tuple[int, ...]) -> bool:
@@ -104,3 +111,31 @@ def is_random(problem: Problem, shape: tuple[int, ...]) -> bool:
     return bool(
         expected / SCATTER < power < expected * SCATTER and np.abs(neighbours).max() < WHITE * power
     )
+
+
+def unseen_pixels(problem: Problem) -> Array:
+    """Those on which no measurement depends: in a hole, or where every coil map is zero."""
+    probe = np.random.default_rng(0).normal(size=problem.shape[0]).astype(problem.dtype)
+    weights = np.abs(problem.adjoint(probe))
+    return weights <= 1e-12 * weights.max()  # an FFT leaves rounding in place of zeros
+
+
+def misses_broad_shapes(problem: Problem, shape: tuple[int, ...]) -> bool:
+    """Whether some smooth picture gives almost no response, as with Walsh rows chosen at random.
+
+    Blurring a picture and taking away what A sees of it, in turn, leaves such a picture if there is
+    one. A hole does not count, since nothing inside it is measured and longer work gains nothing.
+    """
+    if unseen_pixels(problem).any():
+        return False
+    down, across = (np.exp(-((np.pi * BROAD * np.arange(n) / n) ** 2) / 2) for n in shape[:2])
+    gains = np.outer(down, across).reshape(shape[:2] + (1,) * len(shape[2:]))
+    spectrum = np.random.default_rng(0).normal(size=shape) * gains**4
+    for _ in range(4):
+        spectrum[0, 0] = 0  # no prior can tell the mean
+        picture = fft.idctn(spectrum, axes=(0, 1), norm="ortho").ravel()
+        seen = problem.adjoint(response := problem.forward(picture))
+        rest = picture - seen * square(response) / (square(seen) or 1)
+        spectrum = fft.dctn(rest.reshape(shape), axes=(0, 1), norm="ortho") * gains
+    usual = min(problem.shape[0] / problem.shape[1], 1) * square(picture)
+    return square(spectrum) > SURVIVING * square(picture) and square(response) < UNSEEN * usual

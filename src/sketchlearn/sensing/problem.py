@@ -61,9 +61,12 @@ def check_noise(noise: float) -> float:
 
 
 class Problem:
-    """Checked input. `matrix` is None if A is matrix-free. A float64 matrix is never copied."""
+    """Checked input. `matrix` is None if A is matrix-free. A float64 matrix is never copied.
 
-    def __init__(self, A: Any, y: Any) -> None:
+    `nonnegative` says that x has no entry below zero.
+    """
+
+    def __init__(self, A: Any, y: Any, nonnegative: bool = False) -> None:
         A, y = getattr(A, "matrix", A), np.asarray(y)
         free = hasattr(A, "matvec")
         A = A if free or sparse.issparse(A) else np.asarray(A)
@@ -82,6 +85,9 @@ class Problem:
             raise InputError("y holds NaN or infinity")
         self.shape: tuple[int, int] = A.shape
         self.complex = "c" in (np.dtype(A.dtype).kind, y.dtype.kind)
+        if nonnegative and self.complex:
+            raise InputError("only a real signal can be nonnegative, and A or y is complex")
+        self.nonnegative = nonnegative
         self.dtype = np.complex128 if self.complex else np.float64
         self.y = y.astype(self.dtype)
         self.orthonormal_rows = getattr(A, "orthonormal_rows", False)
@@ -103,6 +109,10 @@ class Problem:
         if self._free is not None:
             return self._free.rmatvec(values)
         return (values.conj() @ self.matrix).conj() if self.complex else values @ self.matrix
+
+    def sizes(self, pull: Array) -> Array:
+        """How hard each entry of x is pulled away from zero, in a direction that it may take."""
+        return np.maximum(pull, 0) if self.nonnegative else np.abs(pull)
 
     def as_operator(self) -> LinearOperator:
         operator = LinearOperator(self.shape, self.forward, self.adjoint, dtype=self.dtype)

@@ -46,9 +46,11 @@ def certify(
     return Iterate(x, residual, factor * r, max(float(upper - lower), 0), steps)
 
 
-def shrink(values: Array, amount: float) -> None:
+def shrink(values: Array, amount: float, nonnegative: bool) -> None:
     """Soft thresholding, in place."""
-    if np.iscomplexobj(values):
+    if nonnegative:
+        np.maximum(values - amount, 0, out=values)
+    elif np.iscomplexobj(values):
         values *= 1 - amount / np.maximum(np.abs(values), amount)
     else:
         values -= np.clip(values, -amount, amount)
@@ -79,7 +81,10 @@ class Proximal:
         problem, y, steps = self.problem, self.problem.y, 0
         residual, pull = self._state(y, x)
         while level > penalty and steps < most and (size := np.count_nonzero(x)) < CROWDED * len(y):
-            sizes, room = np.abs(pull + self.curvature * x), size + int(NEWCOMERS * len(y)) + 1
+            sizes, room = (
+                problem.sizes(pull + self.curvature * x),
+                size + int(NEWCOMERS * len(y)) + 1,
+            )
             sizes = sizes[sizes > penalty]
             cut = np.partition(sizes, -room)[-room] if len(sizes) > room else penalty
             level = max(penalty, min(float(cut), FALL * level))
@@ -103,7 +108,7 @@ class Proximal:
         while True:
             if self.spectral or len(gaps) % 3 == 0 or len(gaps) >= most:
                 found = certify(
-                    y, x, residual, ahead_residual, np.abs(pull).max(), penalty, len(gaps)
+                    y, x, residual, ahead_residual, problem.sizes(pull).max(), penalty, len(gaps)
                 )
                 if found.gap <= tolerance or len(gaps) >= most:
                     if ahead is x:
@@ -129,7 +134,7 @@ class Proximal:
         while True:
             new = pull * (1 / self.curvature)
             new += x
-            shrink(new, penalty / self.curvature)
+            shrink(new, penalty / self.curvature, self.problem.nonnegative)
             new_residual, length = y - self.problem.forward(new), square(new - x)
             met = square(new_residual - residual) / length if length > 1e-28 * square(new) else 0
             if self.spectral and met <= 4 * self.curvature:
@@ -139,3 +144,12 @@ class Proximal:
             self.curvature = max(0.95 * self.curvature, 1.2 * met)
             if fits:
                 return new, new_residual
+
+
+def refit_nonnegative(problem: Problem, x: Array, most: int) -> Array:
+    """Clip x at zero, and take projected gradient steps until it fits y as well as it did."""
+    if x.min() >= 0:
+        return x
+    misfit = square(problem.y - problem.forward(x)) / 2
+    # With no penalty, the duality gap is the objective itself.
+    return Proximal(problem).solve(problem.y, 0.0, np.maximum(x, 0), misfit, most).x

@@ -13,13 +13,15 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError, counted, listing
 from sketchlearn.sensing import bases
 from sketchlearn.sensing.constrained import basis_pursuit
-from sketchlearn.sensing.denoiser import Denoiser, as_prior
+from sketchlearn.sensing.denoiser import Denoiser, Prior, as_prior
 from sketchlearn.sensing.greedy import omp
 from sketchlearn.sensing.imaging import recover_image
 from sketchlearn.sensing.messages import amp
 from sketchlearn.sensing.operators import as_shape
-from sketchlearn.sensing.penalised import held_out, lasso
+from sketchlearn.sensing.penalised import DEPTH, held_out, lasso
+from sketchlearn.sensing.probing import unseen_pixels
 from sketchlearn.sensing.problem import Problem, Result, check_noise, least_squares, square
+from sketchlearn.sensing.proximal import refit_nonnegative
 from sketchlearn.sensing.signals import colour_mixing
 
 SOLVERS = ("amp", "lasso", "bpdn", "omp", "least-squares")
@@ -27,6 +29,7 @@ SMALLEST_IMAGE = 8  # pixels along each side, which make one block of the denois
 SMALL = 1 << 14  # signals up to this size are solved tightly, and try each basis
 SMALL_MATRIX = 1 << 24  # entries, up to which A times the basis is worked out
 MDCT_BLOCKS = (256, 512, 1024, 2048)  # samples; speech suits the short ones, and music the long
+REFIT_STEPS = 100  # at most, to fit y again once the negative values have been clipped
 BRIEF_TRIAL = 40  # iterations, which are enough to rank the bases of a long vector
 
 
@@ -39,6 +42,7 @@ def recover(
     basis: str | None = None,
     noise: float | None = None,
     denoiser: str | Denoiser | None = None,
+    nonnegative: bool = False,
 ) -> Result:
     """The signal behind y = A @ signal.ravel() + noise, in its own shape.
 
@@ -59,6 +63,8 @@ def recover(
         The norm of the noise in one channel. By default, held-out measurements stand in for it.
     denoiser : {"dct", "blocks"} or a function of a grey image and its noise's deviation, optional
         The prior for an image. "blocks" is better and slower than the default, "dct".
+    nonnegative : bool, default=False
+        The signal has no value below zero, as in CT or a count of photons. A and y must be real.
 
     Returns
     -------
@@ -76,8 +82,8 @@ def recover(
     """
     if np.ndim(y) == 2:
         alone = partial(recover, solver=solver, basis=basis, noise=noise, denoiser=denoiser)
-        return _by_channel(alone, A, np.asarray(y), shape)
-    problem, noise = Problem(A, y), None if noise is None else check_noise(noise)
+        return _by_channel(alone, A, np.asarray(y), shape, nonnegative)
+    problem, noise = Problem(A, y, nonnegative), None if noise is None else check_noise(noise)
     shape = _sides(problem.shape[1] if shape is None else shape)
     if math.prod(shape) != problem.shape[1]:
         raise InputError(f"A has {problem.shape[1]:,} columns, which do not make the shape {shape}")
@@ -93,19 +99,40 @@ def recover(
         )
     prior = as_prior(denoiser or "dct")
     complete = problem.shape[0] >= problem.shape[1] and problem.orthonormal_rows and not noise
-    if solver == "least-squares" or (complete and not solver):
+    if solver == "least-squares" and nonnegative:  # a penalty this small only settles ties
+        least = DEPTH * (np.abs(problem.correlations).max() or 1)
+        found = replace(lasso(A, y, least, 1e-10, nonnegative=True), method="least squares")
+    elif solver == "least-squares" or (complete and not solver):
         found = least_squares(A, y)
-        return replace(found, x=found.x.reshape(shape))
-    if solver == "amp":
+    elif solver == "amp":
         found = amp(A, y, shape, denoiser=prior.best, noise=noise or 0.0)
-        return replace(found, x=found.x.reshape(shape))
-    if image:
-        found = recover_image(problem, shape, prior, noise)
-        found = replace(found, x=found.x.reshape(shape))
-        if _may_be_spikes(problem, found, noise) and (spikes := _as_spikes(problem, noise)):
-            return replace(spikes, x=spikes.x.reshape(shape), method="lasso, identity basis")
-        return found
-    basis = basis or _best_basis(problem, shape)
+    elif image:
+        found = _as_image(problem, shape, prior, noise)
+        # The prior paints unseen pixels from their neighbours. That is right for a hole in a
+        # photograph, but in a scan, whose operator is complex, they lie outside the body.
+        if np.dtype(getattr(A, "dtype", float)).kind == "c":
+            found = replace(found, x=np.where(unseen_pixels(problem), 0, found.x))
+    else:
+        found = _as_sparse(problem, shape, solver, basis or _best_basis(problem, shape), noise)
+    if nonnegative and found.x.min() < 0:
+        found = replace(found, x=refit_nonnegative(problem, found.x, REFIT_STEPS), gap=None)
+    return replace(found, x=found.x.reshape(shape))
+
+
+def _as_image(
+    problem: Problem, shape: tuple[int, ...], prior: Prior, noise: float | None
+) -> Result:
+    found = recover_image(problem, shape, prior, noise)
+    shaped = replace(found, x=found.x.reshape(shape))
+    if _may_be_spikes(problem, shaped, noise) and (spikes := _as_spikes(problem, noise)):
+        return replace(spikes, method="lasso, identity basis")
+    return found
+
+
+def _as_sparse(
+    problem: Problem, shape: tuple[int, ...], solver: str | None, basis: str, noise: float | None
+) -> Result:
+    y, nonnegative = problem.y, problem.nonnegative and basis == "identity"
     synthesis, product = bases.basis(basis, shape), _in_basis(problem, basis, shape)
     tol = 1e-6 if problem.shape[1] <= SMALL // 8 else 1e-3
     if solver == "bpdn":
@@ -115,10 +142,12 @@ def recover(
         found = omp(product, y, most, noise=noise or 0.0, staged=most > 500)
     else:
         close = tol * np.linalg.norm(y)  # enough, where there is no noise
-        found = lasso(product, y, noise=None if noise is None else max(noise, close))
+        found = lasso(
+            product, y, noise=None if noise is None else max(noise, close), nonnegative=nonnegative
+        )
     signal = synthesis @ found.x
     signal = signal if problem.complex else signal.real
-    return replace(found, x=signal.reshape(shape), method=f"{found.method}, {basis} basis")
+    return replace(found, x=signal, method=f"{found.method}, {basis} basis")
 
 
 def _sides(shape: int | Sequence[int]) -> tuple[int, ...]:
@@ -129,7 +158,11 @@ def _sides(shape: int | Sequence[int]) -> tuple[int, ...]:
 
 
 def _by_channel(
-    alone: Callable[..., Result], A: Any, y: Array, shape: int | Sequence[int] | None
+    alone: Callable[..., Result],
+    A: Any,
+    y: Array,
+    shape: int | Sequence[int] | None,
+    nonnegative: bool,
 ) -> Result:
     """Recover channels one by one, with colours as a brightness and two differences."""
     sides = None if shape is None else _sides(shape)
@@ -139,8 +172,16 @@ def _by_channel(
     if sides and sides[2:] not in ((), (len(rows),)):
         raise InputError(f"y has {counted(len(rows), 'channel')}, and the shape is {sides}")
     mixing = colour_mixing(len(rows))
-    found = [alone(A, row, sides and sides[:2]) for row in mixing @ rows]
+    found = [
+        alone(A, row, sides and sides[:2], nonnegative=nonnegative and weights.min() >= 0)
+        for row, weights in zip(mixing @ rows, mixing, strict=True)
+    ]
     signal = np.stack([one.x for one in found], axis=-1) @ mixing
+    for channel, row in enumerate(rows if nonnegative else ()):  # the differences had any sign
+        refitted = refit_nonnegative(
+            Problem(A, row, True), signal[..., channel].ravel(), REFIT_STEPS
+        )
+        signal[..., channel] = refitted.reshape(signal.shape[:-1])
     return replace(
         found[0],
         x=signal if len(rows) > 1 or (sides and sides[2:]) else signal[..., 0],
@@ -173,6 +214,7 @@ def _as_spikes(problem: Problem, noise: float | None) -> Result | None:
         problem.restricted(),
         problem.y,
         noise=max(noise or 0, 1e-5 * np.linalg.norm(problem.y)),
+        nonnegative=problem.nonnegative,
         max_iter=300,
     )
     measured = min(int(np.count_nonzero(problem.y)), problem.shape[1])  # without rows of zeros
@@ -201,10 +243,12 @@ def _best_basis(problem: Problem, shape: tuple[int, ...]) -> str:
         return usual
     lapped = [f"mdct{block}" for block in MDCT_BLOCKS if len(shape) == 1 and shape[0] >= 4 * block]
     steps = BRIEF_TRIAL if lapped and problem.matrix is None else 3000
-    errors = {
-        name: held_out(Problem(_in_basis(problem, name, shape), problem.y), max_iter=steps)[0]
-        * (0.8 if name == usual and not lapped else 1)
-        for name in dict.fromkeys([usual, "dct", "identity", *lapped])
-    }
+    errors = {}
+    for name in dict.fromkeys([usual, "dct", "identity", *lapped]):
+        nonnegative = problem.nonnegative and name == "identity"
+        trial = Problem(_in_basis(problem, name, shape), problem.y, nonnegative)
+        errors[name] = held_out(trial, max_iter=steps)[0] * (
+            0.8 if name == usual and not lapped else 1
+        )
     errors["identity"] *= 2 if len(shape) == 2 else 1
     return min(errors, key=errors.__getitem__)

@@ -1,4 +1,4 @@
-"""Images and .npy arrays, in and out. Colour channels come last."""
+"""Images and arrays, in and out. Colour channels come last."""
 
 import io
 import os
@@ -7,11 +7,13 @@ import warnings
 from typing import Any, BinaryIO
 
 import numpy as np
+from scipy import sparse
 
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike, replacing
+from sketchlearn.sensing.matlab import is_matlab, read_matlab
 
 LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "AVIF")
 BITS_PER_SAMPLE, SAMPLE_FORMAT, SIGNED = 258, 339, 2  # TIFF's tags, and a value of the second
@@ -58,16 +60,18 @@ def as_type(signal: Array, dtype: Any) -> Array:
 
 
 def read_array(path: PathLike) -> Any:
-    """An .npy array, mapped so that a false shape allocates nothing; or SciPy's sparse .npz."""
+    """An .npy array, mapped so that a false shape allocates nothing; or a .npz or .mat file's.
+
+    Those two may hold a sparse matrix.
+    """
+    if is_matlab(path):
+        return read_matlab(path)
     os.stat(path)
     try:
         if os.fspath(path).lower().endswith(".npz"):
-            from scipy.sparse import load_npz
-
-            matrix = load_npz(path).tocoo()
-            return type(matrix)(
-                (matrix.data, (matrix.row, matrix.col)), matrix.shape
-            )  # checks them
+            matrix = sparse.load_npz(path).tocoo()
+            # Building it anew checks the indices.
+            return type(matrix)((matrix.data, (matrix.row, matrix.col)), matrix.shape)
         return np.asarray(np.lib.format.open_memmap(path, "r"))
     except Exception:  # NumPy's header parser raises many kinds
         raise InputError(f"{path} is damaged, or is not an array of numbers") from None
@@ -77,16 +81,31 @@ def is_array(path: PathLike) -> bool:
     return os.fspath(path).lower().endswith(".npy")
 
 
+def is_readable_array(path: PathLike) -> bool:
+    """MATLAB's files are read, but not written."""
+    return is_array(path) or is_matlab(path)
+
+
 def read_numbers(path: PathLike) -> Array:
-    """An .npy array of any shape that holds at least one number."""
+    """A dense array of any shape that holds at least one number."""
     array = read_array(path)
+    if is_matlab(path) and sparse.issparse(array):
+        limits.check_bytes(8 * array.shape[0] * array.shape[1], os.fspath(path), "save one slice")
+        array = array.toarray()
     if not isinstance(array, np.ndarray) or array.dtype.kind not in "biufc" or not array.size:
-        raise InputError(f"{path} is not an .npy array of numbers")
+        raise InputError(f"{path} is not an .npy or .mat array of numbers")
     return array
 
 
+def read_samples(path: PathLike) -> Array:
+    """An image or an array, unchecked, since it may hold NaN in its gaps."""
+    if is_matlab(path):  # which stores a vector as a matrix of one row or column
+        return np.atleast_1d(read_numbers(path).squeeze())
+    return read_numbers(path) if is_array(path) else _read_image(path)
+
+
 def read_signal(path: PathLike) -> Array:
-    return check_signal(read_array(path) if is_array(path) else _read_image(path), os.fspath(path))
+    return check_signal(read_samples(path), os.fspath(path))
 
 
 def _read_image(path: PathLike) -> Array:
@@ -100,7 +119,7 @@ def _read_image(path: PathLike) -> Array:
             raise
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
             raise InputError(
-                f"{path} is damaged, or is neither an image nor an .npy file"
+                f"{path} is damaged, or is neither an image nor an .npy or .mat file"
             ) from None
 
 

@@ -13,7 +13,6 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.files import PathLike, replacing
-from sketchlearn.sensing.signals import check_signal
 
 MOST_CHANNELS = 64
 WAV_TYPES = ("uint8", "int16", "int32", "int64", "float32", "float64")
@@ -32,19 +31,22 @@ def silence_of(dtype: DTypeLike) -> float:
     return 128.0 if np.dtype(dtype) == np.uint8 else 0.0
 
 
-def check_sound(samples: Array, what: str = "the sound") -> Array:
-    if samples.ndim > 2 or samples.shape[1:] > (MOST_CHANNELS,) or np.iscomplexobj(samples):
+def check_sound(samples: Array, what: str = "the sound", *, finite: bool = True) -> Array:
+    is_real = samples.dtype.kind in "biuf"
+    if samples.ndim not in (1, 2) or samples.shape[1:] > (MOST_CHANNELS,) or not is_real:
         raise InputError(
             f"{what} must be real, with a column for each of up to {MOST_CHANNELS} channels, "
             f"not {samples.dtype} {samples.shape}"
         )
     if not samples.size:
         raise InputError(f"{what} holds no samples")
-    check_signal(samples.ravel(), what)
+    limits.check_count(samples.size, f"the size of {what}", limits.SIGNAL)
+    if finite and not np.isfinite(samples).all():
+        raise InputError(f"{what} holds NaN or infinity")
     return samples
 
 
-def read_sound(path: PathLike) -> tuple[int, Array]:
+def read_sound(path: PathLike, *, finite: bool = True) -> tuple[int, Array]:
     """The sampling rate, and the samples."""
     from scipy.io import wavfile
 
@@ -56,7 +58,22 @@ def read_sound(path: PathLike) -> tuple[int, Array]:
     except (ValueError, struct.error, Warning, UnboundLocalError, ZeroDivisionError) as error:
         raise InputError(f"{path} is not a whole WAV file: {error}") from None
     limits.check_count(rate, f"the sampling rate of {path}", HIGHEST_RATE)
-    return rate, check_sound(samples.astype(samples.dtype.newbyteorder("=")), os.fspath(path))
+    samples = samples.astype(samples.dtype.newbyteorder("="))
+    return rate, check_sound(samples, os.fspath(path), finite=finite)
+
+
+def _find_samples(contents: bytes) -> tuple[int, int, int] | None:
+    """Where a RIFF file's samples start, their stated size, and the bytes of one instant."""
+    start, frame = 12, 1
+    while contents.startswith(b"RIFF") and start + 8 <= len(contents):
+        name, size = struct.unpack_from("<4sI", contents, start)
+        start += 8
+        if name == b"fmt ":
+            (frame,) = struct.unpack_from("<H", contents, start + 12)
+        if name == b"data":
+            return start, size, frame
+        start += size + size % 2
+    return None
 
 
 def _with_sizes(contents: bytes) -> bytes:
@@ -65,18 +82,13 @@ def _with_sizes(contents: bytes) -> bytes:
     SciPy refuses such a file. libsndfile finds no samples where the sizes are 0, and takes a file
     that was cut short for a whole one.
     """
-    start, frame = 12, 1
-    while contents.startswith(b"RIFF") and start + 8 <= len(contents):
-        name, size = struct.unpack_from("<4sI", contents, start)
-        start += 8
-        if name == b"fmt ":
-            (frame,) = struct.unpack_from("<H", contents, start + 12)  # bytes, over all channels
-        if name == b"data" and not 0 < size < UNKNOWN_SIZE:
-            size = (len(contents) - start) // frame * frame
-            whole, data = struct.pack("<I", start + size - 8), struct.pack("<I", size)
-            return b"RIFF" + whole + contents[8 : start - 4] + data + contents[start : start + size]
-        start += size + size % 2
-    return contents
+    found = _find_samples(contents)
+    if not found or 0 < found[1] < UNKNOWN_SIZE:
+        return contents
+    start, _, frame = found
+    size = (len(contents) - start) // frame * frame
+    whole, data = struct.pack("<I", start + size - 8), struct.pack("<I", size)
+    return b"RIFF" + whole + contents[8 : start - 4] + data + contents[start : start + size]
 
 
 def check_sound_format(path: PathLike, shape: tuple[int, ...], dtype: DTypeLike) -> None:
@@ -89,3 +101,21 @@ def write_sound(path: PathLike, rate: int, samples: Array) -> None:
 
     with replacing(path) as file:
         wavfile.write(file, rate, samples)
+
+
+def rewrite_sound(path: PathLike, source: PathLike, rate: int, samples: Array) -> None:
+    """Copy the WAV file `source` with other samples, of the shape and type that it was read in.
+
+    That keeps what SciPy cannot write: a depth of 24 bits, the layout of the speakers, and tags.
+    """
+    contents = _with_sizes(Path(source).read_bytes())
+    if not (found := _find_samples(contents)):  # it is big-endian, or RF64
+        write_sound(path, rate, samples)
+        return
+    start, _, frame = found
+    width = frame * len(samples) // samples.size
+    # SciPy puts a sample of three bytes in the top three of four.
+    stored = np.ascontiguousarray(samples, samples.dtype.newbyteorder("<")).reshape(-1, 1)
+    data = stored.view(np.uint8)[:, -width:].tobytes()
+    with replacing(path) as file:
+        file.writelines([contents[:start], data, contents[start + len(data) :]])

@@ -18,6 +18,17 @@ from sketchlearn.sensing.sounds import MOST_CHANNELS
 BLURRED_MASK = 0.2  # the share of a mask's values that resizing or JPEG may have left grey
 
 
+@dataclass(frozen=True)
+class Method:
+    """How to recover. `sigma` is the noise's deviation; the rest are options of `recover`."""
+
+    solver: str | None = None
+    basis: str | None = None
+    sigma: float | None = None
+    denoiser: str | None = None
+    nonnegative: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Readings:
     """`values` has a row for each channel, which `A` measured from a signal of these `sides`."""
@@ -28,6 +39,7 @@ class Readings:
     description: str  # how the input was understood, for its user to check
     margins: tuple[tuple[int, int], ...] = ()  # to cut off, before and after, along each side
     are_coils: bool = False  # if so, the channels make one image: the root of their sum of squares
+    transposed: bool = False  # if so, A measured the image's transpose, which has these sides
 
     @property
     def _frame(self) -> tuple[slice, ...]:
@@ -38,23 +50,25 @@ class Readings:
     def shape(self) -> tuple[int, ...]:
         """That of the recovered signal, with any channels last."""
         sides = tuple(part.stop - part.start for part in self._frame)
+        sides = sides[::-1] if self.transposed else sides
         return sides if len(self.values) == 1 or self.are_coils else (*sides, len(self.values))
 
-    def recover(
-        self, solver: str | None, basis: str | None, sigma: float | None, denoiser: str | None
-    ) -> Result:
+    def recover(self, method: Method) -> Result:
+        sigma = method.sigma
         noise = None if sigma is None else check_noise(sigma) * math.sqrt(self.values.shape[1])
         found = recover(
             self.A,
             self.values,
             self.sides,
-            solver=solver,
-            basis=basis,
+            solver=method.solver,
+            basis=method.basis,
             noise=noise,
-            denoiser=denoiser,
+            denoiser=method.denoiser,
+            nonnegative=method.nonnegative,
         )
         signal = np.linalg.norm(found.x, axis=-1) if self.are_coils else found.x
-        return replace(found, x=signal[self._frame].reshape(self.shape))
+        signal = signal[self._frame].swapaxes(0, 1) if self.transposed else signal[self._frame]
+        return replace(found, x=signal.reshape(self.shape))
 
 
 def from_matrix(A: Array | sparray, y: Array, shape: tuple[int, ...] | None) -> Readings:
@@ -80,7 +94,7 @@ def as_channels(y: Array, count: int, reason: str) -> Array:
 
 def read_mask(path: PathLike) -> Array:
     """True where an image is white, or opaque if it is of one colour; or an array is nonzero."""
-    if signals.is_array(path):
+    if signals.is_readable_array(path):
         values = signals.read_numbers(path).squeeze()
         mask = np.atleast_1d(values != 0)
     else:
@@ -91,7 +105,7 @@ def read_mask(path: PathLike) -> Array:
             level = values[..., -1]
         values = level / (level.max() or 1)
         mask = values > 0.5
-    levels = np.abs(values.astype(complex))
+    levels = np.abs(values * 1.0) if values.dtype != bool else np.ones(1)
     top = levels.max()
     if np.isnan(top) or np.mean((levels > top / 4) & (levels < 3 * top / 4)) > BLURRED_MASK:
         raise InputError(f"{path} is no mask: it should hold only 0 and 1, or black and white")

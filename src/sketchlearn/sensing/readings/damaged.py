@@ -16,11 +16,9 @@ FAINT = 1e-6  # of a kernel's peak; borders below it are padding
 
 def from_gaps(signal: Array, mask: Array, *, marks_missing: bool = False) -> Readings:
     """`signal` is whole, with anything in its gaps, or holds only the measured samples."""
-    if mask.all() if marks_missing else not mask.any():
-        raise InputError("the mask leaves no sample as measured")
     sides, whole = mask.shape, signal.shape[: mask.ndim] == mask.shape
     if whole and signal.ndim <= mask.ndim + 1:
-        known = ~mask if marks_missing else _measured(signal, mask)
+        known = known_samples(signal, mask, marks_missing=marks_missing)
         signal = signal[known]
     else:
         known = ~mask if marks_missing else mask
@@ -34,8 +32,12 @@ def from_gaps(signal: Array, mask: Array, *, marks_missing: bool = False) -> Rea
     return Readings(A, values, sides, f"{A.shape[0]:,} of {known.size:,} samples")
 
 
-def _measured(signal: Array, mask: Array) -> Array:
-    """The mask, or its opposite if it marks the gaps, as masks for inpainting often do."""
+def known_samples(signal: Array, mask: Array, *, marks_missing: bool) -> Array:
+    """The mask, or its opposite if it is said or seen to mark the gaps, as many masks do."""
+    if mask.all() if marks_missing else not mask.any():
+        raise InputError("the mask leaves no sample as measured")
+    if marks_missing:
+        return ~mask
     marked_blank, rest_blank = _is_blank(signal[mask]), _is_blank(signal[~mask])
     if marked_blank or rest_blank:
         return mask if rest_blank else ~mask
