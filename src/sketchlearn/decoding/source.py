@@ -16,7 +16,6 @@ from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.batch import Batch
 
 PRODUCTS = 512  # components that the pair tables are decoded to by default
-POOL = 20_000
 REPLICATES = (0, 1)
 
 
@@ -32,7 +31,7 @@ class Purpose:
     standardize: bool = False  # whether it will measure distances in z-scores
     target: str | None = None  # the column to predict, whose rare bins need rows of their own
     conditional: bool = False  # whether the source will be `given` conditions
-    pool: int = POOL  # rows that are drawn from the trees, to be raked and chosen among
+    pool: int = 20_000  # rows that are drawn from the trees, to be raked and chosen among
     lone_rows: int = 0  # far rows that are no more than these must not be drawn
 
 

@@ -36,7 +36,7 @@ class Features:
         X: Any,
         columns: Sequence[Any] | None,
         exclude: Sequence[Any],
-        numbers_only: bool = True,
+        numbers_only: bool,
     ) -> "Features":
         """The columns that are named or else the numbers, or all of them, less those to exclude."""
         X = _from_dict(X)

@@ -63,9 +63,8 @@ class Inputs:
     def places(self, name: str, column: Coded) -> Array:
         """Each cell's place among a category's levels, or one past them if it is not listed."""
         known = {level: place for place, level in enumerate(self.levels[name])}
-        return column.mapped(
-            [known.get(level, len(known)) for level in column.levels], known.get(None, len(known))
-        )
+        places = [known.get(level, len(known)) for level in column.levels]
+        return column.mapped(places, missing=known.get(None, len(known)))
 
     def fields(self) -> dict[str, Any]:
         others = (replace(c, zone=None, stored=None) for c in self.schema if c.kind != "number")

@@ -48,7 +48,7 @@ def write(
     page(survey, title, model_text).save(path)
 
 
-def page(survey: Survey, title: str = "Sketch", model_text: Sequence[str] = ()) -> Page:
+def page(survey: Survey, title: str, model_text: Sequence[str] = ()) -> Page:
     sections = {
         "What changed": _changes(survey),
         "Columns": _columns(survey),

@@ -89,12 +89,13 @@ class Density:
     def moments(self) -> Moments:
         return total(shell.moments for shell in self.shells)
 
-    def unresolved_variance(self, shrunk: float = SHRUNK) -> Array:
+    def unresolved_variance(self, shrunk: float) -> Array:
         """For each column, the variance whose shape the features could not see.
 
         Frequencies suit columns of about equal spread in the encoder's z-scores. When later rows
         stretch one column, its phases drown those of the others, and a column that shrinks moves
-        no phase at all. A wide table's missing cells also stay where they were encoded.
+        no phase at all. A wide table's missing cells also stay where they were encoded. A column
+        counts as lost once its spread is `shrunk` times less than the encoder expects.
         """
         variance = np.zeros(len(self.columns))
         for shell in self.shells:
@@ -176,11 +177,9 @@ def affordable_components(subset: Subset, most: int) -> int:
     return int(np.clip(subset.effective_rows / (ROWS_PER_DIMENSION * (width + 2)), 1, most))
 
 
-def decode_density(
-    subset: Subset, components: int, rng: np.random.Generator, rounds: int = ROUNDS
-) -> Density:
+def decode_density(subset: Subset, components: int, rng: np.random.Generator) -> Density:
     """The density of the subset's numbers."""
-    return pooled(decode_densities(subset, components, rng, rounds))
+    return pooled(decode_densities(subset, components, rng))
 
 
 def decode_densities(

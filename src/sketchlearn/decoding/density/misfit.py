@@ -188,7 +188,7 @@ def compare(terms: MisfitTerms, work: Workspace) -> float:
 
 
 @inlined
-def match_moments(terms: MisfitTerms, work: Workspace) -> float:
+def penalise_moments(terms: MisfitTerms, work: Workspace) -> float:
     """The penalty ½ (‖mean‖² + ¼ ‖excess second moment‖²). It adds to the gradients too."""
     weights, means, spreads, excess = work.weights, work.means, work.spreads, work.excess
     (count, width), penalty, value = means.shape, terms.moment_penalty, 0.0

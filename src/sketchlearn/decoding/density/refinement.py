@@ -17,7 +17,7 @@ from sketchlearn.decoding.density.misfit import (
     compare,
     fill_by_blocks,
     fill_moments,
-    match_moments,
+    penalise_moments,
 )
 
 SOFTENING = 1e-8  # added inside a log-determinant, which keeps it finite
@@ -73,7 +73,7 @@ def objective(
     np.dot(work.phases, terms.frequencies.T, work.by_means)
     np.dot(work.exponents, terms.products.T, work.by_spreads)
     if terms.moment_penalty:
-        value += match_moments(terms, work)
+        value += penalise_moments(terms, work)
     fill_by_blocks(blocks, terms.entries, work.by_means, work.by_spreads, by_blocks)
 
     for k in range(len(start.rewards)):

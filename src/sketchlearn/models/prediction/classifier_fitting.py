@@ -220,6 +220,7 @@ def _optimism(mixtures: ClassMixtures, count: float) -> Array:
 def _mixture_part(
     mixtures: ClassMixtures, moments: Moments, first: Labelled, second: Labelled, count: float
 ) -> Scores:
+    """For the held-out scores, each row's own class gives up its optimism."""
     densities = []
     for decoded in (first, second):
         assert decoded.values is not None

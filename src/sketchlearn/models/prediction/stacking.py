@@ -45,7 +45,8 @@ def stacking_weights(
 ) -> tuple[dict[str, float], Array]:
     """The weights, with a sum of about 1 at most, and the intercepts that predict new rows best.
 
-    The mixtures' share of the weight then has its odds multiplied by `mixture_odds`.
+    The mixtures' share of the weight then has its odds multiplied by `mixture_odds`, and the
+    intercepts are fitted again.
     """
     blend, size, shares = dict.fromkeys(PARTS, 0.0), len(parts), decoded.shares
     if not parts:

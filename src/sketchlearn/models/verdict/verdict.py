@@ -25,7 +25,7 @@ class Check:
 
     @property
     def passed(self) -> bool:
-        return not self.value > self.limit
+        return not self.value > self.limit  # so a NaN passes
 
 
 @dataclass(frozen=True)
