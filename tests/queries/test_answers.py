@@ -174,3 +174,12 @@ def test_the_command_gives_pythons_answers(sketch, cli):
 def test_levels_stay_text_in_a_notebook():
     html = sl.query(sl.sketch({"tag": ["<b>", "x"] * 5}), by="tag")._repr_html_()
     assert "<b>" not in html and "&lt;b&gt;" in html
+
+
+def test_a_bare_date_is_its_whole_day_and_an_unknown_level_is_named():
+    times = pd.date_range("2026-03-28", periods=72, freq="h", tz="Europe/Berlin")
+    sketch = sl.sketch(pd.DataFrame({"at": times, "kind": "storm"}))
+    counts = [sl.query(sketch, where=f"at {sign} 2026-03-29") for sign in ("=", "<", "<=", ">")]
+    assert [own.answers[0]["value"] for own in counts] == [23, 24, 47, 25]
+    with pytest.warns(sl.InputWarning, match="no level Storm; it has storm"):
+        sl.query(sketch, where="kind=Storm")

@@ -148,3 +148,11 @@ def test_what_only_three_categories_show_is_kept(rng):
 
     made = sl.sample(sl.sketch(table, size=16), 100_000, as_frame=True)
     assert odds_ratio(made) == pytest.approx(odds_ratio(table), abs=0.03)
+
+
+def test_a_key_keeps_the_values_whose_dependent_is_missing(rng):
+    wind = 5 * rng.integers(4, 30, 3000)
+    sketch = sl.sketch({"wind": wind, "category": np.where(wind < 65, np.nan, wind // 25)}, size=16)
+    made = sl.sample(sketch, 3000, as_frame=True)
+    assert (made.wind < 65).mean() == pytest.approx((wind < 65).mean(), abs=0.02)
+    assert (made.category.isna() == (made.wind < 65)).mean() > 0.99

@@ -1,8 +1,10 @@
 """Conditions on the cells of a row, such as `distance > 1000`."""
 
+import difflib
 import itertools
 import operator
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
@@ -10,14 +12,14 @@ from typing import TypeAlias
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.base.errors import InputError
+from sketchlearn.base.errors import InputError, InputWarning
 from sketchlearn.decoding.subset import find_columns
 from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile, Profile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.tables.batch import Batch, Coded
-from sketchlearn.tables.dates import date_text, from_local
+from sketchlearn.tables.dates import date_part, date_text, from_local
 from sketchlearn.tables.schema import Column, Schema
 
 Where: TypeAlias = Mapping[str, object] | Sequence[str] | str | None
@@ -33,6 +35,7 @@ COMPARISONS = {
 }
 _SIGN = re.compile("|".join(["==", *COMPARISONS]))
 _ENDS_IN_ZONE = re.compile(r"(Z|:\d\d.*[+-]\d\d:?\d*)$")
+_BARE_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _PLAIN = re.compile(r"-?[0-9]{1,15}(\.[0-9]{1,20})?")
 
 
@@ -127,9 +130,8 @@ class Conditions:
     def of(cls, sketch: Sketch, given: Sequence[Clause]) -> "Conditions":
         names = [find_columns(sketch, [name])[0] for name, _, _ in given]
         own = zip(names, given, strict=True)
-        return cls(
-            tuple(Condition.of(sketch.profile[name], sign, value) for name, (_, sign, value) in own)
-        )
+        each = (_meant(sketch.profile[name], sign, value) for name, (_, sign, value) in own)
+        return cls(tuple(itertools.chain.from_iterable(each)))
 
     def __bool__(self) -> bool:
         return bool(self.each)
@@ -164,6 +166,31 @@ class Conditions:
         """For each of some bins of a column, the share of its rows that meet its conditions."""
         kept, whole = (own.columns[name].by_bin(bins) for own in (self.narrowed(profile), profile))
         return kept / or_one(whole)
+
+
+def _meant(column: ColumnProfile, comparison: str, given: object) -> list[Condition]:
+    """A bare date stands for the whole of its day, where the column has times as well."""
+    condition, value = Condition.of(column, comparison, given), str(given).strip()
+    if isinstance(column, CategoryProfile) and comparison in ("=", "!=") and not column.errors:
+        _note_unknown_level(column, condition.value)
+    has_times = column.kind == "date" and column.column.form in ("datetime", "utc")
+    if not (has_times and _BARE_DATE.fullmatch(value)) or comparison in ("<", ">="):
+        return [condition]
+    assert isinstance(column, ContinuousProfile)
+    if comparison == "!=":
+        if not date_part(np.array([column.low, column.high]), "time", column.column).any():
+            return [condition]  # its times seem all to be midnight
+        raise InputError(f"{column.name} has times, so ask for those before or after {value}")
+    next_day = str(np.datetime64(value) + 1)
+    end = Condition.of(column, ">=" if comparison == ">" else "<", next_day)
+    return [replace(condition, comparison=">="), end] if comparison == "=" else [end]
+
+
+def _note_unknown_level(column: CategoryProfile, level: object) -> None:
+    if level is not None and level not in column.levels:
+        near = difflib.get_close_matches(str(level), list(column.levels), 1)
+        hint = f"; it has {near[0]}" if near else ""
+        warnings.warn(f"{column.name} has no level {level}{hint}", InputWarning, stacklevel=6)
 
 
 def as_number(level: str) -> float:

@@ -96,7 +96,7 @@ class Averages:
         real = present / sketch.weight * sketch.count.effective_rows
         noise = (counts.errors / or_one(counts.values)).clip(0, 1) if sketch.privacy else 0
         chance = 1 / real.clip(0.5) + 1 / rows.clip(0.5)
-        return np.sqrt(chance + (MEAN_MISFIT * misfit(self._own)) ** 2 + noise**2)
+        return np.sqrt(chance + (MEAN_MISFIT * misfit(self._own, self.column.name)) ** 2 + noise**2)
 
     @cached_property
     def _means(self) -> tuple[ByGroup, Array]:
@@ -133,7 +133,8 @@ class Averages:
         counts, sketch = self.counts, self.strata.sketch
         gaps = present * (1 - present / or_one(counts.values)).clip(0)
         of_gaps = (
-            gaps * sketch.weight / sketch.count.effective_rows + (misfit(self._own) * gaps) ** 2
+            gaps * sketch.weight / sketch.count.effective_rows
+            + (misfit(self._own, self.column.name) * gaps) ** 2
             if self.strata.facets
             else 0
         )

@@ -18,6 +18,9 @@ from sketchlearn.synthesis.stand_ins import stand_in_count
 # than the trees, and a density still less.
 MISFITS = {"trees": 0.08, "placed": 0.2}
 OTHER_MISFIT = 0.3
+LOST_MISFIT = 3.0  # of columns that have piled into one bin, whose ties to the others are not known
+# Events come in bursts and share their moments, so about so many rows fall in a period together.
+BURST = 4
 REBUILT_MISFIT = (
     0.01  # of a count that was made on drawn rows, which had been raked to others like it
 )
@@ -36,15 +39,16 @@ class ByGroup(NamedTuple):
     errors: Array
 
 
-def misfit(strata: Strata) -> float:
-    """Columns that have piled into one bin have lost their ties, so then little is known."""
-    profile, names = strata.sketch.profile, [own.column.name for own in strata.facets]
+def misfit(strata: Strata, *more: str) -> float:
+    """For a question about the strata's columns, and any others that are named."""
+    profile, names = strata.sketch.profile, {*(own.column.name for own in strata.facets), *more}
     if "crowded" not in strata.sketch.decoded:
         paired = filter(profile.is_paired, profile.columns)
         strata.sketch.decoded["crowded"] = set(filter(profile.is_crowded, paired))
-    if len(names) > 1 and strata.sketch.decoded["crowded"].intersection(names):
-        return 1.0
-    return MISFITS.get(strata.pool.source, OTHER_MISFIT) + profile.pair_noise
+    if len(names) > 1 and strata.sketch.decoded["crowded"] & names:
+        return LOST_MISFIT
+    seen = max((strata.pool.error(name) for name in names if profile.is_paired(name)), default=0)
+    return MISFITS.get(strata.pool.source, OTHER_MISFIT) + profile.pair_noise + LOST_MISFIT * seen
 
 
 def counts(strata: Strata) -> ByGroup:
@@ -62,7 +66,8 @@ def counts(strata: Strata) -> ByGroup:
         found = np.bincount(places, weights)
         # A stratum is most in doubt when half of it counts.
         doubt = np.bincount(groups, found * (1 - found / strata.counts[own]).clip(0.1), len(values))
-        each = row + sketch.weight / strata.pool.count
+        is_timed = any(own.column.kind == "date" and not own.is_by_value for own in strata.facets)
+        each = row * (BURST if is_timed else 1) + sketch.weight / strata.pool.count
         values = values + np.bincount(groups, found, len(values))
         variances = (doubt + UNSEEN_ROWS * each) * each + (misfit(strata) * doubt) ** 2
         variances += strata.unpooled**2 / 4 / len(values)

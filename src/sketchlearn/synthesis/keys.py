@@ -12,7 +12,7 @@ from sketchlearn.sketching.lone import lone_level_weight, lone_weight
 from sketchlearn.sketching.planning.trees import MOST_VALUES
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.rules.determinations import CountedDetermination
-from sketchlearn.summaries.rules.value_pairs import Value, as_coded
+from sketchlearn.summaries.rules.value_pairs import Value, cells_of
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import Schema
 
@@ -82,8 +82,12 @@ class Key:
 
     def _places(self, columns: Mapping[str, Any], schema: Schema) -> Array:
         """Each row's place among the values, or −1."""
-        known: dict[Any, int] = {value: place for place, value in enumerate(self.values)}
-        return as_coded(columns, schema, self.name, self.part).places(known, -1, -1)
+        cells = cells_of(columns, schema, self.name, self.part)
+        if isinstance(cells, Coded):
+            return cells.places({str(value): k for k, value in enumerate(self.values)}, -1, -1)
+        values = np.array(self.values)
+        places = np.searchsorted(values[:-1], cells)
+        return np.where(values[places] == cells, places, -1)
 
     def _numbered(self, name: str, cells: Array | Coded) -> tuple[Array, Array]:
         """A dependent for each value and in each row, as floats with NaN for none."""
@@ -128,7 +132,9 @@ class Key:
                 cells.codes.copy(),
             )
         else:
-            wrong |= self.is_complete & (places < 0) & ~np.isnan(cells)
+            # The rule knows only the keys that have a dependent, so it says nothing of other rows.
+            absent = [np.isnan(self._numbered(n, columns[n])[1]) for n in self.dependents]
+            wrong |= self.is_complete & (places < 0) & ~np.isnan(cells) & ~np.all(absent, axis=0)
             values, found = np.array(self.values), cells.copy()
             places[wrong] = np.searchsorted(values[:-1], cells[wrong])
         rows = np.flatnonzero(wrong)

@@ -30,7 +30,7 @@ def crowded(fit: Fit, limit: float) -> Check | None:
     if not fit.from_tables:
         return None
     names = listing(fit.subset.crowded)
-    reason = f"the rows have drifted past the first sketch's bins in {names}, whose ties are lost"
+    reason = f"the rows have drifted past the plan's bins in {names}, which hides what goes with it"
     return Check("drift", fit.crowded_stake, limit, reason, DRIFT_REMEDY)
 
 
