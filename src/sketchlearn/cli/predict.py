@@ -87,27 +87,31 @@ def write_rows(
     import numpy as np
 
     from sketchlearn.base.progress import progress_bar
+    from sketchlearn.base.threads import ordered_map, serial_blas, thread_count
     from sketchlearn.tables.carrying import Carrier
     from sketchlearn.tables.writer import batch_of, write_table
 
     counts = {"rows": 0, "unscored_rows": 0}
     carrier = Carrier(table.selection.carry, names, output)
 
+    def scored(batch: Any) -> tuple[Any, Any, int]:
+        vectors = inputs.vectors(batch)
+        absent: Any = np.isnan(vectors).any(axis=1) & (not takes_gaps)
+        if batch.blank is not None:
+            absent |= batch.blank
+        complete = apply(vectors[~absent] if absent.any() else vectors)
+        places = np.maximum(np.cumsum(~absent) - 1, 0)
+        columns = (c[places] if len(c) else np.empty(len(batch), c.dtype) for c in complete)
+        return batch, batch_of(names, columns, absent), int(absent.sum())
+
     def batches() -> Iterator[Any]:
-        for batch in table.batches():
-            vectors = inputs.vectors(batch)
-            absent: Any = np.isnan(vectors).any(axis=1) & (not takes_gaps)
-            if batch.blank is not None:
-                absent |= batch.blank
-            complete = apply(vectors[~absent] if absent.any() else vectors)
-            places = np.maximum(np.cumsum(~absent) - 1, 0)
-            columns = (c[places] if len(c) else np.empty(len(batch), c.dtype) for c in complete)
-            yield carrier.beside(batch, batch_of(names, columns, absent))
+        for batch, results, unscored in ordered_map(scored, table.batches(), thread_count(None)):
+            yield carrier.beside(batch, results)
             counts["rows"] += len(batch)
-            counts["unscored_rows"] += int(absent.sum())
+            counts["unscored_rows"] += unscored
             advance(batch.done, counted(counts["rows"], "row"))
 
-    with progress_bar("Writing") as advance:
+    with serial_blas(), progress_bar("Writing") as advance:
         write_table(output, batches())
     options.tell_notes(table)
     return counts

@@ -23,6 +23,8 @@ class Gaps:
 
     def __init__(self, rows: Array) -> None:
         self.missing = np.isnan(rows.T)  # columns × rows
+        self._cells = np.nonzero(self.missing)
+        self._gappy = np.flatnonzero(self.missing.any(axis=1))
         self.blocks: list[Block] = []
         lacking = self.missing.sum(axis=0)
         for count in np.unique(lacking[lacking > 0]).tolist():
@@ -42,19 +44,20 @@ class Gaps:
         stands for a diagonal matrix. The results are half the log-determinant of each row's
         conditional covariance, and the sum of those covariances weighted by `mass`.
         """
-        offsets[self.missing] = 0
+        offsets[self._cells] = 0
         if whitener.ndim == 1:
             shares = np.zeros(len(whitener)) if mass is None else self.missing @ mass
             return -np.log(whitener) @ self.missing, shares / whitener**2
         precision = whitener.T @ whitener
         logs, total = np.zeros(offsets.shape[1]), np.zeros(precision.shape)
+        all_slopes = precision[self._gappy] @ offsets
         for block in self.blocks:
             places = block.patterns[:, :, None], block.patterns[:, None]
             covariances = np.linalg.inv(precision[places])
-            cells = block.patterns[block.pattern_of], np.arange(len(block.rows))[:, None]
-            slopes = (precision @ offsets[:, block.rows])[cells]
+            columns = block.patterns[block.pattern_of]
+            slopes = all_slopes[np.searchsorted(self._gappy, columns), block.rows[:, None]]
             expected = -np.einsum("nij,nj->ni", covariances[block.pattern_of], slopes)
-            offsets[cells[0], block.rows[:, None]] = expected
+            offsets[columns, block.rows[:, None]] = expected
             logs[block.rows] = 0.5 * np.linalg.slogdet(covariances)[1][block.pattern_of]
             if mass is not None:
                 masses = np.bincount(block.pattern_of, mass[block.rows])

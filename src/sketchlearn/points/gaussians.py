@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.base.threads import stop_if_abandoned
 from sketchlearn.points.gaps import Gaps, gaps_in
 
 LOG_ROOT_TAU = 0.5 * np.log(2 * np.pi)
@@ -120,7 +121,9 @@ def maximise(
         shift = offsets @ mass
         offsets -= shift[:, None]
         means.append(anchor + shift)
-        seen = (offsets * mass) @ offsets.T if kind in ("full", "tied") else offsets**2 @ mass
+        offsets *= np.sqrt(mass)  # a matrix times its own transpose takes half the work
+        is_full = kind in ("full", "tied")
+        seen = np.dot(offsets, offsets.T) if is_full else np.einsum("ij,ij->i", offsets, offsets)
         spreads.append(seen + unknown)
     weights = totals / totals.sum()
     return Gaussians(weights, np.array(means), constrained(np.array(spreads), weights, kind, floor))
@@ -152,6 +155,7 @@ def expectation_maximisation(
     rows, mixture, score = np.asfortranarray(rows), start, -np.inf
     gaps = gaps_in(rows)
     for _ in range(steps):
+        stop_if_abandoned()
         shares, densities = normalise(mixture.log_joint(rows, gaps))
         previous, score = score, float(weights @ densities / weights.sum())
         mixture = maximise(rows, shares * weights, kind, floor, gaps, mixture)

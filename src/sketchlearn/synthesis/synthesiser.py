@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
 from sketchlearn.base.errors import InputError, InputWarning, listing, need
-from sketchlearn.base.threads import serial_blas
+from sketchlearn.base.threads import ordered_map, serial_blas, thread_count
 from sketchlearn.decoding.conditions import Conditions, Where, as_number
 from sketchlearn.decoding.corrections import apportioned
 from sketchlearn.decoding.groups import coded_groups, group_column, read_where
@@ -25,7 +26,8 @@ from sketchlearn.tables.batch import Batch, join
 from sketchlearn.tables.schema import Column, Schema
 from sketchlearn.tables.stored_types import can_hold
 
-BATCH_CELLS, BATCH_ROWS = 1 << 23, 1 << 17  # large, since each batch is dealt exact margins
+BATCH_CELLS, BATCH_ROWS = 1 << 22, 1 << 17  # large, since each batch is dealt exact margins
+ROUND_BATCHES = 64  # that are drawn before the share of sound rows is looked at again
 LEAST_SOUND = 0.01  # of the rows drawn that meet the conditions, below which drawing gives up
 
 
@@ -87,15 +89,23 @@ class Synthesiser:
         """`count` rows of `output_schema`, in a random order."""
         size, sound_share, drawn = min(BATCH_CELLS // len(self.schema) + 1, BATCH_ROWS), 1.0, 0
         while count:
-            wanted = min(int(count / sound_share), size)
+            # The first batch shows what share of the rows is sound. Threads then draw the rest.
+            wanted = min(int(count / sound_share), ROUND_BATCHES * size if drawn else size)
+            sizes = [min(size, wanted - start) for start in range(0, wanted, size)]
+            jobs, drawn = zip(sizes, rng.spawn(len(sizes)), strict=True), drawn + wanted
+            draw, before = partial(self._sound_rows, renewed=drawn > size), count
             with serial_blas():
-                batch, sound = self._draw(wanted, rng, renewed=drawn + wanted > size)
-            if len(batch) >= 1 / LEAST_SOUND**2 and sound.mean() < LEAST_SOUND:
-                raise InputError("no rows meet these conditions and keep the table's rules")
-            sound_share, drawn = float(sound.mean()) or sound_share / 10, drawn + wanted
-            if len(rows := rng.permutation(np.flatnonzero(sound))[:count]):
-                count -= len(rows)
-                yield batch.take(rows)
+                for batch in ordered_map(draw, jobs, min(thread_count(None), len(sizes))):
+                    if rows := min(len(batch), count):
+                        count -= rows
+                        yield batch.take(slice(rows))
+            sound_share = (before - count) / wanted or sound_share / 10
+
+    def _sound_rows(self, job: tuple[int, np.random.Generator], renewed: bool) -> Batch:
+        batch, sound = self._draw(*job, renewed)
+        if len(batch) >= 1 / LEAST_SOUND**2 and sound.mean() < LEAST_SOUND:
+            raise InputError("no rows meet these conditions and keep the table's rules")
+        return batch.take(job[1].permutation(np.flatnonzero(sound)))
 
     def _draw(
         self, count: int, rng: np.random.Generator, renewed: bool

@@ -258,11 +258,13 @@ def seconds_of(cells: pa.Array) -> Array:
     """Dates and timestamps as seconds since 1970, and times as seconds since midnight."""
     kind = cells.type
     ticks = cells.view(pa.int32() if kind.bit_width == 32 else pa.int64())
-    # Databases store an infinite date as the largest number, and such a cell is missing.
-    ticks = pc.if_else(pc.less(pc.abs(ticks), 2 ** (kind.bit_width - 1) - 1), ticks, None)
+    per_second = 1 / DAY if kind == pa.date32() else _TICKS[getattr(kind, "unit", "ms")]
     if _types.is_date(kind):
-        return floats(ticks) * DAY if kind.bit_width == 32 else floats(ticks) / _TICKS["ms"]
-    # Nanoseconds overflow a float's 53 bits, so whole seconds are split off first.
-    per_second = _TICKS[kind.unit]
-    whole = pc.divide(ticks, per_second)
-    return floats(whole) + floats(pc.subtract(ticks, pc.multiply(whole, per_second))) / per_second
+        seconds = floats(ticks) * DAY if kind.bit_width == 32 else floats(ticks) / per_second
+    else:  # Nanoseconds overflow a float's 53 bits, so whole seconds are split off first.
+        whole = pc.divide(ticks, per_second)
+        rest = pc.subtract(ticks, pc.multiply(whole, per_second))
+        seconds = floats(whole) + floats(rest) / per_second
+    # Databases store an infinite date as the largest number, and such a cell is missing.
+    seconds[np.abs(seconds) * per_second >= 0.999999 * 2.0 ** (kind.bit_width - 1)] = np.nan
+    return seconds

@@ -1,6 +1,7 @@
 """Gaussian mixtures from a density."""
 
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from sketchlearn.base import limits
 from sketchlearn.base.archive import require
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
+from sketchlearn.base.threads import side_by_side
 from sketchlearn.decoding.density.density import Density
 from sketchlearn.decoding.source import RowSource
 from sketchlearn.models.clustering.baselines import shows_no_groups, single_fit
@@ -180,12 +182,8 @@ def best_mixture(
     for _ in range(1 if count == 1 else int(np.clip(most * 16 / count, 1, most))):
         labels = rough.labels(rough.settle(rough.seeds(count, rng)))
         starts = [*starts, from_labels(points, weights, labels, kind, floor)]
-    trials = [
-        expectation_maximisation(
-            rough.with_gaps, weights, start, kind, floor, EM_STEPS, ROUGH_TOLERANCE
-        )
-        for start in starts
-    ]
+    improved = partial(expectation_maximisation, rough.with_gaps, weights)
+    trials = side_by_side(lambda own: improved(own, kind, floor, EM_STEPS, ROUGH_TOLERANCE), starts)
     # A merged start can spend a component where there are no points. It dies, and the next serves.
     wanted = max(len(mixture.weights) for mixture, _ in trials)
     fitted = []

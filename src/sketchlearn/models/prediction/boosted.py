@@ -42,11 +42,13 @@ class Ensemble:
 
     def __call__(self, vectors: Array) -> Array:
         """Rows × scores."""
-        from sketchlearn.models.prediction.boosted_loops import add_trees
+        from sketchlearn.models.prediction.boosted_loops import TILE, add_trees
 
         scores = np.tile(self.starts, (len(vectors), 1))
         rows = compilable(vectors.astype(np.float64, copy=False))
-        add_trees(rows, self.roots, self.steps, self.values, scores)
+        add_trees(
+            rows, self.roots, self.steps, self.values, scores, *np.empty((2, TILE), np.uint32)
+        )
         return scores
 
     def uses(self, width: int) -> Array:
