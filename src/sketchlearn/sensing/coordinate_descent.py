@@ -17,14 +17,17 @@ def _minimiser(old: Any, correlation: Any, curvature: float, penalty: float) -> 
 @compiled_sums
 def gather(matrix: Array, chosen: Array, out: Array) -> Array:
     """Copy some columns into the rows of `out`, and return their squared lengths."""
-    height = len(matrix)
+    height, lengths = len(matrix), np.zeros(len(chosen))
     step = height if matrix.strides[0] < matrix.strides[1] else 16  # rows that stay in cache
     for start in range(0, height, step):
         for k, j in enumerate(chosen):
-            source, target = matrix[start : start + step, j], out[k, start:]
+            source, target = matrix[:, j][start : start + step], out[k][start : start + step]
+            length = 0.0
             for i in range(len(source)):
                 target[i] = source[i]
-    return np.array([_dot(row, row).real for row in out], np.float64)
+                length += (np.conj(source[i]) * source[i]).real
+            lengths[k] += length
+    return lengths
 
 
 @compiled
@@ -46,7 +49,7 @@ def _dot(a: Array, b: Array) -> Any:
     return total
 
 
-@compiled
+@compiled_sums
 def sweep_dense(
     columns: Array, curvatures: Array, x: Array, residual: Array, penalty: float, zeros: bool
 ) -> None:
@@ -54,15 +57,24 @@ def sweep_dense(
 
     Entries that are zero mostly stay so, and are visited only with `zeros`.
     """
+    # One column's change to the residual is made in the loop that reads the next column, so that
+    # the arithmetic overlaps the wait for memory.
+    last, step = 0, residual.dtype.type(0)
     for j in range(len(x)):
         if x[j] == 0 and not zeros:
             continue
-        column = columns[j]
-        new = _minimiser(x[j], _dot(column, residual), curvatures[j], penalty)
-        if new != x[j]:
-            step, x[j] = residual.dtype.type(new - x[j]), new
+        column, previous, correlation = columns[j], columns[last], residual.dtype.type(0)
+        if step == 0:
+            correlation = _dot(column, residual)
+        else:
             for i in range(len(residual)):
-                residual[i] -= step * column[i]
+                residual[i] -= step * previous[i]
+                correlation += np.conj(column[i]) * residual[i]
+        new = _minimiser(x[j], correlation, curvatures[j], penalty)
+        last, step, x[j] = j, residual.dtype.type(new - x[j]), new
+    if step != 0:
+        for i in range(len(residual)):
+            residual[i] -= step * columns[last, i]
 
 
 @compiled

@@ -18,6 +18,9 @@ from sketchlearn.sensing.proximal import Iterate, Proximal, certify, dual_value
 HISTORY = 5  # sweeps between extrapolations
 FIRST = 40  # columns in the first working set
 PATIENCE = 1000  # sweeps, after which the support is so ill-conditioned that FISTA is quicker
+SPARE_PULL = 0.85  # of the penalty
+FALLING = 30  # times the tolerance
+OVERSHOOT = 0.5  # of a step, for a support as large as the number of measurements
 LARGE = 1 << 20  # entries
 
 
@@ -65,7 +68,7 @@ class WorkingSets:
         from sketchlearn.sensing.coordinate_descent import combine
 
         matrix, support = self.problem.matrix, np.flatnonzero(x)
-        if self.sparse or len(support) > len(x) // (3 if matrix.flags.f_contiguous else 32):
+        if self.sparse or len(support) > len(x) * (0.6 if matrix.flags.f_contiguous else 0.03):
             return matrix @ x
         return combine(matrix, support, x)
 
@@ -77,11 +80,15 @@ class WorkingSets:
         """
         level = max(penalty, pull.max() / 2) if nonzero > self.problem.shape[0] / 3 else penalty
         pull[self.chosen] = 0
-        order, room = np.argsort(-pull), max(FIRST, 2 * nonzero)
+        # Each round costs a product with the whole matrix, so a dense one takes few, large rounds.
+        plenty = min(self.problem.shape[0] // 4, len(pull) // 3) if self.single and nonzero else 0
+        order, room = np.argsort(-pull), max(FIRST, 2 * nonzero, plenty)
         if room < len(order):
             level = max(level, pull[order[room]])
         level = level if level > 1.2 * penalty else penalty
-        self._grow(np.sort(order[: min(room, np.count_nonzero(pull > 0.97 * level))]))
+        # In what should be the last round, columns that may yet come in are taken along.
+        near = (SPARE_PULL if self.single and level == penalty else 0.97) * level
+        self._grow(np.sort(order[: min(room, np.count_nonzero(pull > near))]))
         return level
 
     def _grow(self, more: Array) -> None:
@@ -113,13 +120,17 @@ class WorkingSets:
 
         while sweeps < most:
             points, residuals = [x.copy()], [residual.astype(first.dtype)]
+            # In a crowded support, a step gains by going somewhat past its own minimum.
+            crowding = min(np.count_nonzero(x) / len(residual), 1)
+            overshoot = OVERSHOOT * crowding if self.single and crowding > 1 / 3 else 0
+            curvatures, earlier = self.curvatures / (1 + overshoot), primal((x, residuals[0]))
             for turn in range(HISTORY):
                 if self.sparse:
                     sweep_sparse(
                         columns.data, columns.indices, columns.indptr, x, residual, penalty
                     )
                 else:
-                    sweep_dense(columns, self.curvatures, x, residual, penalty, turn == 0)
+                    sweep_dense(columns, curvatures, x, residual, penalty, turn == 0)
                 points.append(x.copy())
                 residuals.append(residual.astype(first.dtype))
             sweeps += HISTORY
@@ -127,7 +138,12 @@ class WorkingSets:
                 (points[-1], residuals[-1]),
                 *_extrapolated(np.array(points), np.array(residuals)),
             ]
-            for _, r in pairs[-1:] if sweeps % (3 * HISTORY) else pairs:
+            x, kept = min(pairs, key=primal)
+            upper = primal((x, kept))
+            enough = max(goal / unit**2, (1e-7 if self.single else 1e-15) * upper)
+            # A dual point costs a sweep, and is of no use while the objective still falls fast.
+            falling = earlier - upper > FALLING * enough and sweeps < most
+            for _, r in () if falling else pairs[-1:] if sweeps % (3 * HISTORY) else pairs:
                 pull = (columns @ r.conj().astype(self.dtype)).conj()
                 overlap = np.vdot(first, r).real + np.vdot(start, pull).real  # with y, in effect
                 if (
@@ -136,10 +152,7 @@ class WorkingSets:
                     )[0]
                 ) > best:
                     best, dual = lower, r
-            x, kept = min(pairs, key=primal)
-            if (upper := primal((x, kept))) - best <= max(
-                goal / unit**2, (1e-7 if self.single else 1e-15) * upper
-            ):
+            if upper - best <= enough:
                 break
             x, residual = x.copy(), kept.astype(self.dtype)
         return x * unit, dual * unit, sweeps
