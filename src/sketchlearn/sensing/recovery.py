@@ -108,12 +108,12 @@ def recover(
         found = amp(A, y, shape, denoiser=prior.best, noise=noise or 0.0)
     elif image:
         found = _as_image(problem, shape, prior, noise)
-        # The prior paints unseen pixels from their neighbours. That is right for a hole in a
-        # photograph, but in a scan, whose operator is complex, they lie outside the body.
-        if np.dtype(getattr(A, "dtype", float)).kind == "c":
-            found = replace(found, x=np.where(unseen_pixels(problem), 0, found.x))
     else:
         found = _as_sparse(problem, shape, solver, basis or _best_basis(problem, shape), noise)
+    # A prior paints unseen pixels from their neighbours. That is right for a hole in a
+    # photograph, but in a scan, whose operator is complex, they lie outside the body.
+    if len(shape) > 1 and np.dtype(getattr(A, "dtype", float)).kind == "c":
+        found = replace(found, x=np.where(unseen_pixels(problem), 0, found.x))
     if nonnegative and found.x.min() < 0:
         found = replace(found, x=refit_nonnegative(problem, found.x, REFIT_STEPS), gap=None)
     return replace(found, x=found.x.reshape(shape))
