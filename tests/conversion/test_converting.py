@@ -130,3 +130,10 @@ def test_a_column_of_another_kind_is_refused():
     with pytest.raises(sl.InputError, match="different kinds of column zip"):
         sl.convert(number, like=category)
     assert "another kind" in sl.compare(number, category).findings[0].text
+
+
+def test_a_running_total_does_not_lose_a_column_in_place(cli):
+    sl.sketch(FIRST[["age", "plan"]], size=16).save("total")
+    sl.sketch(SECOND[["age"]], size=16).save("plan")
+    assert "would lose for good" in cli.refuses("convert total --like plan -o total")
+    assert cli("convert total --like plan -o other") and "lacks plan" in cli.err

@@ -105,3 +105,11 @@ def test_a_series_may_change_its_plan(days):
     assert (
         "total is about" in sl.monitor(days | {late[1]: cents}, last=1).periods[0].findings[0].text
     )
+
+
+def test_a_new_column_does_not_hide_a_fault_in_another(days):
+    wider = [rows_of(k).assign(extra=lambda rows: rows.lat.round(1)) for k in (TODAY - 1, TODAY)]
+    plan = sl.sketch(wider[0], size=16)
+    faulty = sl.sketch(FAULTS["new level d"](wider[1]), like=plan)
+    (finding,) = sl.monitor([*list(days.values())[14:-2], plan, faulty]).periods[-1].findings
+    assert finding.columns == ["till"]

@@ -1,8 +1,10 @@
 """`sketchlearn merge`, `subtract` and `convert`."""
 
+import os
+
 import click
 
-from sketchlearn.base.errors import InputError
+from sketchlearn.base.errors import InputError, listing
 from sketchlearn.base.files import check_output, updating
 from sketchlearn.cli import options
 from sketchlearn.cli.info import show_written
@@ -58,10 +60,17 @@ def convert(path: str, like: str, output: str, as_json: bool) -> None:
 
     Rows, missing cells, levels, means and covariances stay exact. The rest is estimated.
     """
-    from sketchlearn.conversion.converting import convert
+    from sketchlearn.conversion.converting import convert, lost_columns
 
     check_output(output, [like])
     with updating(output, path):
-        result = convert(options.open_sketch(path), like=options.open_sketch(like))
+        sketch, other = options.open_sketch(path), options.open_sketch(like)
+        in_place = os.path.exists(output) and os.path.samefile(path, output)
+        if in_place and (lost := lost_columns(sketch, other)):
+            raise InputError(
+                f"{like} lacks {listing(lost)}, which {path} would lose for good; make it with "
+                "that among its --columns, or write to another file"
+            )
+        result = convert(sketch, like=other)
         result.save(output)
     show_written(result, output, as_json)

@@ -9,9 +9,9 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.conversion.columns import ColumnMap
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.grid import Grid
 from sketchlearn.summaries.histograms import Histograms, HistogramSummariser, ValueCounts
 from sketchlearn.summaries.levels import Levels

@@ -1,10 +1,11 @@
 """`sketchlearn.convert`: the same rows under another plan."""
 
 import json
+import warnings
 import zlib
 from dataclasses import replace
 
-from sketchlearn.base.errors import InputError, listing
+from sketchlearn.base.errors import InputError, InputWarning, listing
 from sketchlearn.base.files import PathLike
 from sketchlearn.base.threads import serial_blas
 from sketchlearn.conversion.columns import ColumnMap
@@ -30,7 +31,8 @@ def convert(sketch: "Sketch | PathLike", *, like: "Sketch | PathLike") -> Sketch
     sketch : Sketch or path-like
         A private one stays private, at no further cost. It can only take a plan from bounds.
     like : Sketch or path-like
-        A column that only it has is missing in every row, and one that it lacks is dropped.
+        A column that only it has is missing in every row, and one that it lacks is dropped, with
+        a warning.
 
     Returns
     -------
@@ -51,7 +53,31 @@ def convert(sketch: "Sketch | PathLike", *, like: "Sketch | PathLike") -> Sketch
             f"cannot convert: the sketches have different kinds of column {listing(retyped)}; "
             "make the new one with that column among its categories, or without it"
         )
-    return under_plan_of(sketch, like)
+    result = under_plan_of(sketch, like)
+    if dropped := lost_columns(sketch, like):
+        message = f"the new plan lacks {listing(dropped)}, which the result is without"
+        warnings.warn(message, InputWarning, stacklevel=2)
+    if piled := sorted(_crowded(result) - _crowded(sketch)):
+        message = (
+            f"the new plan's bins do not reach the rows in {listing(piled)}, so models and queries "
+            "will see little of it; a plan drawn from rows like both sketches' would"
+        )
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return result
+
+
+def lost_columns(sketch: Sketch, like: Sketch) -> list[str]:
+    """The columns that hold values, and that a conversion would drop."""
+    removed, columns = (
+        ColumnMap(sketch.plan.schema, like.plan.schema).removed,
+        sketch.profile.columns,
+    )
+    return [name for name in removed if name in columns and columns[name].present > 0]
+
+
+def _crowded(sketch: Sketch) -> set[str]:
+    profile = sketch.profile
+    return set(filter(profile.is_crowded, filter(profile.is_paired, profile.columns)))
 
 
 def under_plan_of(sketch: Sketch, like: Sketch, with_features: bool = True) -> Sketch:

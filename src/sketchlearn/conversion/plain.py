@@ -17,9 +17,10 @@ from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.synthesis.stand_ins import stand_in_count, stand_ins
 from sketchlearn.synthesis.synthesiser import drawn_schema
 from sketchlearn.tables.batch import Batch
-from sketchlearn.tables.schema import NEW, RETYPED
+from sketchlearn.tables.schema import EMPTY, NEW, RETYPED
 
 FROM_PAIRS = ("binning", "forest", "rules", "formulas", "determinations")  # parts of a plan
+QUICK = 0.1  # of the usual effort in drawing rows, for a caller that wants only coarse tables
 
 
 def converted_plain(
@@ -73,7 +74,9 @@ def _of_group(
     if plan.encoder:
         made["geometry"] = geometry(sketch, numbers, plan.encoder, columns)
     if rest := [name for name in summarisers if name not in made]:
-        rows = columns.moved(stand_ins(sketch, share)[0], drawn_schema(sketch))
+        rows = columns.moved(
+            stand_ins(sketch, share * (1 if with_features else QUICK))[0], drawn_schema(sketch)
+        )
         rows = replace(rows, weights=np.full(len(rows), sketch.weight / len(rows)))
         made |= {name: summarisers[name].summarise(rows) for name in rest}
     return Summaries(made), trusted
@@ -82,7 +85,8 @@ def _of_group(
 def _reading(sketch: PlainSketch, like: Sketch, columns: ColumnMap) -> Reading:
     """As if the rows had been sketched `like` the other sketch."""
     old, renamed = sketch.reading, {o: n for n, o in columns.sources.items()}
-    removed = {n: like.left_out.get(n, NEW) for n in columns.removed if n not in old.absent}
+    known = {name: why for name, why in like.left_out.items() if why != EMPTY}
+    removed = {n: known.get(n, NEW) for n in columns.removed if n not in old.absent}
     return replace(
         old,
         left_out={**old.left_out, **removed, **dict.fromkeys(columns.retyped, RETYPED)},

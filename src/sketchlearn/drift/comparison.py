@@ -13,7 +13,7 @@ from sketchlearn.base.threads import serial_blas
 from sketchlearn.drift.clusters import ClusterChange
 from sketchlearn.drift.differences import Difference, differences, rebuilt_doubt
 from sketchlearn.drift.findings import Finding, explained, schema_changes
-from sketchlearn.sketching.profile import ContinuousProfile
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 
 THRESHOLD = 0.03  # a Hellinger distance: about that of a shift by a tenth of a deviation

@@ -14,8 +14,8 @@ from sketchlearn.drift.comparison import LEVEL
 from sketchlearn.drift.counts import normal_tail
 from sketchlearn.drift.findings import Finding, column_names, schema_changes
 from sketchlearn.drift.series import Series
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.plain import PlainSketch
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 
 RECENT = 7  # periods that give the present level of the row count
 ROW_MARGIN, ROW_SLACK = 1.75, 0.1  # in the log of the row count

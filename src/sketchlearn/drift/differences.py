@@ -3,17 +3,19 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
+import scipy
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.drift import counts, noisy
 from sketchlearn.drift.clusters import TESTS, ClusterChange, cluster_tests
-from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.bins import equal_runs
+from sketchlearn.summaries.pairs import Pairs
 
 ChangeKind: TypeAlias = Literal[
     "schema",
@@ -41,7 +43,7 @@ class Difference:
     columns: tuple[str, ...]
     size: float  # a Hellinger distance, from 0 to 1
     p_value: float
-    clusters: tuple[ClusterChange, ...] = ()
+    clusters: tuple[ClusterChange, ...] = field(default=(), compare=False)
     aspect: str = ""  # which of several measures of one kind of change this is
 
     @property
@@ -231,7 +233,7 @@ def coarse_tables(first: Sketch, second: Sketch) -> tuple[list[tuple[str, str]],
     assert pairs[0] is not None and pairs[1] is not None
     rows = min(sketch.count.effective_rows for sketch in (first, second))
     count = int(np.clip(math.sqrt(rows / ROWS_PER_ENTRY), 2, MOST_PAIR_BINS))
-    names, joined = pairs[0].binning.columns, []
+    names, joined = pairs[0].binning.columns, list[Array]()
     for name in names:
         shares = pairs[0].margin(name) + pairs[1].margin(name)
         present = shares[:-1] / (shares[:-1].sum() or 1)
@@ -240,20 +242,18 @@ def coarse_tables(first: Sketch, second: Sketch) -> tuple[list[tuple[str, str]],
         else:
             steps = np.floor((np.cumsum(present) - present / 2) * count).clip(0, count - 1)
             bins = np.arange(len(present)) if len(present) <= count else steps.astype(int)
-        joined.append(np.r_[bins, count][:, None] == np.arange(count + 1))
+        joined.append(len(joined) * (count + 1) + np.r_[bins, count])
     places = list(itertools.combinations(range(len(names)), 2))
-    onto = np.zeros((sum(map(len, joined)), len(names), count + 1))
-    onto[np.arange(len(onto)), np.repeat(np.arange(len(names)), list(map(len, joined)))] = (
-        np.vstack(joined)
-    )
-    flat, (down, across) = onto.reshape(len(onto), -1), np.array(places).T
-    a, b = (
-        (flat.T @ own.upper_matrix() @ flat).reshape(len(names), count + 1, len(names), -1)[
-            down, :, across
-        ]
-        * (sketch.count.effective_rows / sketch.weight)
-        for own, sketch in ((pairs[0], first), (pairs[1], second))
-    )
+    coarse, (down, across) = np.concatenate(joined), np.array(places).T
+    shape = len(names) * (count + 1), len(coarse)
+    onto = scipy.sparse.csr_array((np.ones(len(coarse)), (coarse, np.arange(len(coarse)))), shape)
+
+    def tables(own: Pairs, sketch: Sketch) -> Array:
+        matrix = (onto @ (onto @ own.upper_matrix()).T).T
+        blocks = matrix.reshape(len(names), count + 1, len(names), -1)[down, :, across]
+        return blocks * (sketch.count.effective_rows / sketch.weight)
+
+    a, b = tables(pairs[0], first), tables(pairs[1], second)
     return [(names[j], names[k]) for j, k in places], a, b
 
 

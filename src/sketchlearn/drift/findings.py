@@ -9,7 +9,7 @@ from sketchlearn.base.display import share, shortened
 from sketchlearn.base.errors import listing
 from sketchlearn.drift import counts
 from sketchlearn.drift.differences import ChangeKind, Difference, by_level
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.tables.schema import FREE_TEXT, NEW, RETYPED
 

@@ -16,7 +16,7 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.drift import usual
 from sketchlearn.drift.findings import Finding
 from sketchlearn.drift.series import Series
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.tables.dates import zone_offsets
 
 ADVANCING = 0.9  # of the steps between periods, which a date or a counter takes upwards

@@ -39,9 +39,8 @@ class Series:
 
     @cached_property
     def _model(self) -> Sketch:
-        """A sketch with the plan that most of the latest periods have, which saves converting."""
-        latest = [self.as_made(k) for k in reversed(self.earlier(len(self)))]
-        return max(latest, key=lambda a: sum(not a.plan.difference(b.plan) for b in latest[::3]))
+        """The sketch whose plan the others take: not the last, which may be the faulty one."""
+        return self.as_made(max(len(self) - 2, 0))
 
     def _under_the_plan(self, index: int) -> Sketch:
         model, sketch = self._model, self.as_made(index)

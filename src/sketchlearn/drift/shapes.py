@@ -12,7 +12,7 @@ from sketchlearn.drift.comparison import LEVEL, corrected
 from sketchlearn.drift.differences import Difference, differences
 from sketchlearn.drift.findings import Finding, explained
 from sketchlearn.drift.series import Series
-from sketchlearn.sketching.profile import CategoryProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile
 from sketchlearn.sketching.sketch import Sketch
 
 RECENT = 7  # periods that give the second opinion
@@ -48,37 +48,35 @@ class Shapes:
                 doubtful[change] = limit
             for name in change.columns:
                 scores[name] = max(scores.get(name, 0.0), min(change.size / (limit or 1e-9), 1))
-        sound = [k for k in earlier if not self._was_bad(k, doubtful)]
-        unusual = self._confirmed(sketch, doubtful, sound[-RECENT:])
+        sound = {d: self._sound(earlier, d, limit) for d, limit in doubtful.items()}
+        # The whole window lags behind a trend, and any bad period in it sets the good ones apart.
+        # So a change must also set the period apart from the latest sound ones.
+        again = cache(lambda recent: _measured(series.pooled(recent), sketch))
+        unusual = {
+            change: limit
+            for change, limit in doubtful.items()
+            if (second := again(sound[change][-RECENT:]).get(change.key)) and second.size > limit
+        }
         excess = dict[str, float]()
         for change, limit in unusual.items():
             for name in change.columns:
                 scores[name] = max(scores[name], change.size / (limit or 1e-9))
                 excess[name] = max(excess.get(name, 0.0), change.size - limit)
-        reference = series.pooled(sound) if unusual else series.sketch(earlier[-1])
+        worst = max(unusual, key=lambda change: change.size - unusual[change], default=None)
+        reference = series.pooled(sound[worst] if worst else earlier[-1:])
         assert reference is not None
         one_each = {(d.kind, d.columns): d for d in sorted(unusual, key=lambda d: d.size)}
         found = explained(reference, sketch, list(one_each.values()))
         return Judgement(sorted(found, key=lambda f: -excess[f.columns[0]]), scores, reference)
 
-    def _was_bad(self, index: int, limits: dict[Difference, float]) -> bool:
-        """Whether an earlier period was past one of these limits itself, or lacked its column."""
-        measured, absent = self._measured(index), set(self.series.sketch(index).absent)
-        return any(
-            absent.intersection(change.columns)
-            or (change.key in measured and measured[change.key].size > limit)
-            for change, limit in limits.items()
+    def _sound(self, earlier: list[int], change: Difference, limit: float) -> tuple[int, ...]:
+        """The earlier periods that had the columns of a change, and were within its limit."""
+        return tuple(
+            k
+            for k in earlier
+            if not set(self.series.sketch(k).absent).intersection(change.columns)
+            if change.key not in self._measured(k) or self._measured(k)[change.key].size <= limit
         )
-
-    def _confirmed(
-        self, sketch: Sketch, limits: dict[Difference, float], recent: list[int]
-    ) -> dict[Difference, float]:
-        """Those that also set it apart from the latest sound periods.
-
-        The whole window lags behind a trend, and any bad period in it sets the good ones apart.
-        """
-        second = _measured(self.series.pooled(recent), sketch) if limits else {}
-        return {d: own for d, own in limits.items() if d.key in second and second[d.key].size > own}
 
 
 def _measured(reference: Sketch | None, sketch: Sketch) -> dict[object, Difference]:
