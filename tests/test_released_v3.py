@@ -26,3 +26,17 @@ def test_a_model(kind):
     model = sl.load(FOLDER / f"{kind}.json")
     found = (model.predict_proba if kind == "classifier" else model.predict)(TABLE[:8])
     np.testing.assert_allclose(found, np.load(FOLDER / "predictions.npz")[kind], atol=1e-9)
+
+
+def test_a_converted_sketch():
+    old = sl.load(FOLDER / "converted.sketch")
+    assert old.rebuilt.rows == old.n_rows == len(TABLE)
+    assert old.counts("shop") == TABLE["shop"].value_counts().to_dict()
+    later = sl.sketch(TABLE[:3].assign(shop=" new "), like=old)
+    assert (old + later).counts("shop")["new"] == 3
+
+
+def test_private_periods():
+    first, second = (sl.load(FOLDER / f"private-{month}.sketch") for month in (1, 2))
+    assert (first + second).privacy.epsilon == first.privacy.epsilon == 10
+    assert (first + second).counts("shop") == pytest.approx({"a": 600, "b": 300}, abs=30)

@@ -42,7 +42,7 @@ def test_an_outgrown_input_matters_only_if_the_other_inputs_cannot_stand_in(rng)
     table = pd.DataFrame({"a": a, "copy": 5 + a + 0.1 * noise, "b": b + 5, "y": a + a**2 + b})
     model = sl.Regressor("additive").fit_sketch(outgrown(table, "copy"), "y")
     assert model.verdict_ == "good" and model.score(table, table.y) > 0.9
-    with pytest.warns(Warning, match="drifted past the first sketch's bins in b"):
+    with pytest.warns(Warning, match="drifted past the plan's bins in b"):
         assert model.fit_sketch(outgrown(table, "b"), "y").score(table, table.y) < 0.8
 
 
@@ -55,7 +55,7 @@ def test_the_linear_part_of_a_classifier_keeps_an_outgrown_slope_but_not_a_curve
     peer = LogisticRegression().fit(table, slope)
     assert model.verdict_ == "good"
     assert model.score(table, slope) > peer.score(table, slope) - 0.02
-    with pytest.warns(Warning, match="drifted past the first sketch's bins in a"):
+    with pytest.warns(Warning, match="drifted past the plan's bins in a"):
         model.fit_sketch(outgrown(table.assign(y=curve), "a", by="y"))
 
 

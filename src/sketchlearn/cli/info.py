@@ -12,7 +12,11 @@ from sketchlearn.cli import options
 from sketchlearn.cli.output import show, table
 
 if TYPE_CHECKING:
-    from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
+    from sketchlearn.sketching.column_profiles import (
+        CategoryProfile,
+        ColumnProfile,
+        ContinuousProfile,
+    )
     from sketchlearn.sketching.sketch import Sketch
 
 MOST_COLUMNS = 100  # of one kind that are printed

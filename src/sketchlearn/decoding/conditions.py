@@ -14,7 +14,8 @@ import numpy as np
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError, InputWarning
 from sketchlearn.decoding.subset import find_columns
-from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile, Profile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ColumnProfile, ContinuousProfile
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.histograms import Histogram

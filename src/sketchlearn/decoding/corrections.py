@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one, principal_axes
-from sketchlearn.sketching.profile import ContinuousProfile
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.moments import Moments
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile, Profile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.tables.batch import Batch, Coded
 from sketchlearn.tables.schema import Schema

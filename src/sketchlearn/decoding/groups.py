@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sketchlearn.decoding.conditions import Clause, Condition, Conditions, Where, clauses
-from sketchlearn.sketching.profile import CategoryProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile
 from sketchlearn.sketching.sketch import MISSING_GROUP, Sketch
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.schema import Column, form_of_levels

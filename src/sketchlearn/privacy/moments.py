@@ -13,8 +13,8 @@ from sketchlearn.base.arrays import Array, or_one, principal_axes
 from sketchlearn.privacy.estimates import Estimates
 from sketchlearn.privacy.histograms import clearly_missing
 from sketchlearn.privacy.release import lengths
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.sketching.domains import Range
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.fourier import Noise, Part
 from sketchlearn.summaries.moments import Moments, symmetric

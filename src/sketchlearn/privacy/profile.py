@@ -8,14 +8,14 @@ import numpy as np
 from sketchlearn.base.arrays import Array
 from sketchlearn.privacy.estimates import Estimates
 from sketchlearn.privacy.moments import Measured
-from sketchlearn.sketching.domains import LevelList, Range
-from sketchlearn.sketching.profile import (
+from sketchlearn.sketching.column_profiles import (
     QUANTILES,
     CategoryProfile,
     ColumnProfile,
     ContinuousProfile,
     Errors,
 )
+from sketchlearn.sketching.domains import LevelList, Range
 from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.summaries.row_count import RowCount

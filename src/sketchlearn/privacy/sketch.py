@@ -15,11 +15,12 @@ from sketchlearn.privacy.histograms import clearly_missing
 from sketchlearn.privacy.moments import NoisyMoments, estimate_moments
 from sketchlearn.privacy.profile import column_profile
 from sketchlearn.privacy.release import Release, lengths
+from sketchlearn.sketching.column_profiles import ColumnProfile, ContinuousProfile, Errors
 from sketchlearn.sketching.file import write_sketch
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plain import continuous_profile
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.sketching.profile import ColumnProfile, ContinuousProfile, Errors, Profile
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.sketching.reordering import places
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.counts import Counts

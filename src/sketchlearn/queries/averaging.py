@@ -10,7 +10,7 @@ from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.queries.counting import ByGroup, Z, misfit
 from sketchlearn.queries.facets import Facet
 from sketchlearn.queries.strata import Strata
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.summaries.histograms import Histogram
 
 # Of the pool's misfit in counts: its error in a mean, in standard deviations of the rows.

@@ -11,7 +11,7 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.conditions import Condition
-from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.tables.batch import Coded
 from sketchlearn.tables.dates import date_part

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.display import number
-from sketchlearn.sketching.profile import ContinuousProfile
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.tables.dates import DAY
 

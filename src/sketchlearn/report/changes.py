@@ -8,8 +8,8 @@ import numpy as np
 from sketchlearn.drift.findings import Finding
 from sketchlearn.report import binning, charts
 from sketchlearn.report.markup import bullets, paragraph
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.lone import shown_levels
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 
 MOST_LISTED = 20  # findings given in words, after those that are drawn

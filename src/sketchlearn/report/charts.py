@@ -17,8 +17,9 @@ from sketchlearn.report.markup import (
     svg,
     text,
 )
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.lone import shown_levels, shown_range, shown_value
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile, Profile
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.summaries.bins import equal_runs
 from sketchlearn.summaries.histograms import Histogram
 

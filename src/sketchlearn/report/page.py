@@ -14,8 +14,8 @@ from sketchlearn.base.files import PathLike
 from sketchlearn.report import binning, changes, charts, clusters
 from sketchlearn.report.markup import Page, bullets, cards, heading, key, paragraph
 from sketchlearn.report.survey import Survey
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.lone import shown_levels, shown_range
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 
 MOST_COLUMNS, MOST_FINDINGS, MOST_PAIRS = 120, 20, 12  # that are drawn

@@ -14,7 +14,7 @@ from sketchlearn.models.clustering.kmeans import KMeansModel
 from sketchlearn.report import binning
 from sketchlearn.report.markup import BLUE, ORANGE
 from sketchlearn.report.survey import Survey
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 
 MOST_COLUMNS = 24  # in one picture
 VERBATIM = {"parse_math": False, "usetex": False}  # for names from the data, dollar signs and all

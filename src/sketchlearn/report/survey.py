@@ -19,8 +19,8 @@ from sketchlearn.models.clustering.mixture import MixtureModel
 from sketchlearn.models.clustering.segments import DistinctiveLevel, distinctive_levels
 from sketchlearn.models.model import Model
 from sketchlearn.models.pca import PCAModel, fit_pca
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.sketching.lone import FEWEST_ROWS
-from sketchlearn.sketching.profile import ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.histograms import Histogram
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import need
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile, Profile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.dates import as_datetimes
 

@@ -6,7 +6,7 @@ A plain sketch is not private. But synthetic rows and a report are made to be ha
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.summaries.row_count import RowCount
 
 LONE = 2  # rows: a value or a level with no more than these is lone

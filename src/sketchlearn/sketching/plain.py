@@ -11,15 +11,11 @@ from sketchlearn.base.archive import Arrays, require, shaped, texts, under
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.files import PathLike
 from sketchlearn.sketching import ledger
+from sketchlearn.sketching.column_profiles import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.sketching.file import packed, unpacked, write_sketch
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import PARTS, Plan
-from sketchlearn.sketching.profile import (
-    CategoryProfile,
-    ColumnProfile,
-    ContinuousProfile,
-    Profile,
-)
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.sketching.reading import Reading
 from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.reordering import reordered_summaries

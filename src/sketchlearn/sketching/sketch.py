@@ -13,9 +13,10 @@ from sketchlearn.base.display import html_table
 from sketchlearn.base.errors import InputError, counted, listing, need
 from sketchlearn.base.files import PathLike
 from sketchlearn.sketching import labelled
+from sketchlearn.sketching.column_profiles import ColumnProfile
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.sketching.profile import ColumnProfile, Profile
+from sketchlearn.sketching.profile import Profile
 from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.reordering import differs_only_in_order, reordered_plan
 from sketchlearn.summaries.counts import Counts

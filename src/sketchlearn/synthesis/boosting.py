@@ -23,7 +23,7 @@ from sketchlearn.models.verdict.fits import PredictorFit
 from sketchlearn.models.verdict.predictors import remarks_on
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality, Verdict
-from sketchlearn.sketching.profile import ContinuousProfile
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.sketching.sketch import MISSING_GROUP
 from sketchlearn.summaries.rules.value_pairs import as_coded
 from sketchlearn.synthesis.synthesiser import Synthesiser

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from sketchlearn.base.arrays import Array
+from sketchlearn.sketching.column_profiles import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.lone import (
     lone_level_weight,
     lone_value_weight,
     shown_range,
     smoothed_values,
 )
-from sketchlearn.sketching.profile import CategoryProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.tables.batch import Coded

@@ -17,8 +17,8 @@ from sketchlearn.decoding.corrections import apportioned
 from sketchlearn.decoding.groups import coded_groups, group_column, read_where
 from sketchlearn.decoding.source import RowSource
 from sketchlearn.models.verdict.verdict import Verdict, warn_if_poor
+from sketchlearn.sketching.column_profiles import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.sketching.lone import lone_level_weight, lone_weight
-from sketchlearn.sketching.profile import CategoryProfile, ColumnProfile, ContinuousProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.synthesis.conforming import Conformer
 from sketchlearn.synthesis.sources import Decoding, Model

@@ -111,7 +111,7 @@ def test_a_model_that_explains_nothing_says_so(rng):
 
 def test_a_drifted_plan_is_poor():
     first = sl.sketch(TRAIN.assign(age=TRAIN.age - 100), size=32)
-    with pytest.warns(Warning, match="drifted past the first sketch's bins in age"):
+    with pytest.warns(Warning, match="drifted past the plan's bins in age"):
         sl.Classifier().fit_sketch(sl.sketch(TRAIN, like=first), "buys")
 
 

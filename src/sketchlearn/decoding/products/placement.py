@@ -13,7 +13,8 @@ import numpy as np
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.decoding.products.mixture import PairShares
 from sketchlearn.points.gaussians import Gaussians
-from sketchlearn.sketching.profile import ContinuousProfile, Profile
+from sketchlearn.sketching.column_profiles import ContinuousProfile
+from sketchlearn.sketching.profile import Profile
 
 SHARPEST = 1e-6  # the variance, in z-scores, of a bin that holds one value
 START_WIDTH = 0.005  # as a share of the rows: how far around its own row a component starts out

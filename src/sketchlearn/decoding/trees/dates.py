@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sketchlearn.base.arrays import Array
-from sketchlearn.sketching.profile import ContinuousProfile
+from sketchlearn.sketching.column_profiles import ContinuousProfile
 from sketchlearn.summaries.trees.variables import PART_BINS, QUARTER
 from sketchlearn.tables.dates import DAY, date_part, from_local, zone_offsets
 

@@ -30,7 +30,7 @@ from sketchlearn.models.prediction.stacking import Scores, measure_blend, rests_
 from sketchlearn.models.prediction.terms import additive_inputs, blank_terms, columns_of
 from sketchlearn.models.verdict.fits import ClassMixturesFit, Fit
 from sketchlearn.models.verdict.table import judge
-from sketchlearn.sketching.profile import CategoryProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments
 

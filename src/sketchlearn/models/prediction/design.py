@@ -11,7 +11,7 @@ import scipy  # its slow parts load only when used
 from sketchlearn.base.arrays import Array, or_one
 from sketchlearn.base.errors import InputError
 from sketchlearn.decoding.subset import Subset
-from sketchlearn.sketching.profile import CategoryProfile
+from sketchlearn.sketching.column_profiles import CategoryProfile
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments
 from sketchlearn.summaries.row_count import RowCount
