@@ -40,7 +40,7 @@ class Effort:
 
 USUAL = Effort(momentum=0.7, gradient_steps=2, length=1, final_from=0.1)
 # A bound at zero pins down much that an operator such as CT's barely sees, but only slowly.
-BOUNDED = Effort(momentum=0.95, gradient_steps=5, length=2, final_from=0.1)
+BOUNDED = Effort(momentum=0.95, gradient_steps=5, length=3, final_from=0.3)
 # Where broad shapes were not measured, only a strong denoiser moves them, and by little a step.
 COARSE = Effort(momentum=0.95, gradient_steps=2, length=4, final_from=1.0)
 

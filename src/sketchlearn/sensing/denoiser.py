@@ -15,7 +15,7 @@ GARROTE_THRESHOLD, FIRM_THRESHOLD = 1.7, 2.2  # in deviations of the noise
 # The garrote alone leaves noise in a pilot, so the groups that follow it assume somewhat more.
 GENTLE_GROUP_LEVEL = 1.3
 MARGIN = 7  # mirrored pixels around an image, so that as many blocks hold its edge as its middle
-FLATTENING, FLATTENING_STEPS = 0.25, 10  # the weight of total variation, in deviations of the noise
+FLATTENING, FLATTENING_STEPS = 0.6, 10  # the weight of total variation, in deviations of the noise
 FINEST = 1e-12  # noise below this share of an image's range would overflow single precision
 
 
