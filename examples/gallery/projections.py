@@ -6,7 +6,7 @@ from _shared import SMALL, save
 
 import sketchlearn as sl
 
-rng, width = np.random.default_rng(0), 2000
+rng, width = np.random.default_rng(0), 200 if SMALL else 2000
 known, rows = rng.normal(size=(2, 40 if SMALL else 500, width)) * np.arange(1, width + 1) ** -0.3
 counts = [8, 16] if SMALL else [16, 32, 64, 128, 256, 400]
 figure, ax = plt.subplots()

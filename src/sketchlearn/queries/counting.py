@@ -21,9 +21,8 @@ OTHER_MISFIT = 0.3
 LOST_MISFIT = 3.0  # of columns that have piled into one bin, whose ties to the others are not known
 # Events come in bursts and share their moments, so about so many rows fall in a period together.
 BURST = 4
-REBUILT_MISFIT = (
-    0.01  # of a count that was made on drawn rows, which had been raked to others like it
-)
+# Of a count that was made on drawn rows, which had been raked to others like it.
+REBUILT_MISFIT = 0.01
 # How far a pair table typically lies from what a private sketch falls back on, relative to the
 # smallest of the four counts that a question cuts it into.
 DEPENDENCE = 0.45

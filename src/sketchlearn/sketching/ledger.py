@@ -24,7 +24,7 @@ def fingerprint(batch: Batch, group: str) -> int:
     from sketchlearn.summaries.counting_loops import look_up
     from sketchlearn.summaries.row_loops import hash_values
 
-    weights = np.ones(len(batch)) if batch.weights is None else batch.weights
+    weights = batch.weights_or_ones
     states = np.ascontiguousarray(weights).view(np.uint64) ^ np.uint64(group_salt(group))
     hash_values(batch.continuous, states)
     cells = np.empty((1, len(batch)))

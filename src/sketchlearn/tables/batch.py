@@ -152,6 +152,10 @@ class Batch:
         """The weights as compiled loops take them: empty if every row has weight 1."""
         return np.empty(0) if self.weights is None else compilable(self.weights)
 
+    @property
+    def weights_or_ones(self) -> Array:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def take(self, rows: Array | slice) -> "Batch":
         """The rows at a slice, which share this batch's memory, or at a mask or some indices."""
         if not isinstance(rows, slice) and rows.dtype == bool:

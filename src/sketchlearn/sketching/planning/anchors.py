@@ -83,8 +83,7 @@ def _fitted(
 
     rows = offsets(compilable(sample.numbers.T), centre, scale)
     np.clip(rows, -FARTHEST_SINGLE, FARTHEST_SINGLE, out=rows)
-    weights = np.ones(len(rows)) if sample.weights is None else sample.weights
-    weights = weights / weights.mean()
+    weights = sample.weights_or_ones / sample.weights_or_ones.mean()
     points = seeded_anchors(rows, weights, count, rng)
     for _ in range(LLOYD_STEPS):
         points, labels = lloyd_step(rows, weights, points)

@@ -200,8 +200,7 @@ class _Inliers:
         sentinels, ranges = sentinel_cells(sample.numbers), _ranges(sample.numbers)
         sample = replace(sample, numbers=np.where(sentinels, np.nan, sample.numbers))
         values, missing, centre = sample.numbers, np.isnan(sample.numbers), _means(sample)
-        weights = np.ones(len(values)) if sample.weights is None else sample.weights
-        weights = weights / weights.sum()
+        weights = sample.weights_or_ones / sample.weights_or_ones.sum()
         if (gappy := np.isnan(everything.numbers).any(axis=0)).any():
             # Missing cells are encoded at the centre, so that had better be the true mean.
             means = _means(everything)
@@ -244,7 +243,7 @@ def _ranges(values: Array) -> Array:
 def _means(sample: Batch) -> Array:
     """Over the cells present, or 0 if there are none. A constant column's is exact."""
     values, present = sample.numbers, ~np.isnan(sample.numbers)
-    weights = np.ones(len(values)) if sample.weights is None else sample.weights
+    weights = sample.weights_or_ones
     means = weights @ np.where(present, values, 0) / or_one(weights @ present)
     return np.nan_to_num(np.clip(means, np.fmin.reduce(values), np.fmax.reduce(values)))
 

@@ -13,7 +13,7 @@ from sketchlearn.tables.schema import Schema
 
 GLIMPSE = 256  # pairs of rows, which rule out most candidates cheaply
 # Past so many columns, rows that agree in everything are taken for copies, which show nothing.
-NARROW = 8
+FEW_COLUMNS = 8
 MOST_RULES, MOST_KEYS = 32, 30_000  # and values of their keys in all, which bound the pass's time
 
 
@@ -21,7 +21,7 @@ def find_determinations(schema: Schema, sample: Batch) -> Determinations | None:
     columns, names = sample.columns(schema), schema.by_kind
     keys = [(name, "") for name in names] + [(n, part) for n in schema.dates for part in PARTS]
     codes = np.array([as_coded(columns, schema, *key).codes for key in keys])
-    codes = _shuffled(codes, distinct=len(names) > NARROW)
+    codes = _shuffled(codes, distinct=len(names) > FEW_COLUMNS)
     sizes = [np.count_nonzero(np.bincount(own + 1)[1:]) for own in codes]
     # A key has more values than its dependent. Ties go one way only, so that no rules form a loop.
     ranks = np.lexsort(np.array([[bool(part) for _, part in keys], sizes])).argsort()

@@ -22,9 +22,8 @@ from sketchlearn.tables.schema import Schema
 SEARCHES = (4096, 128, 128, 128)
 GLIMPSE = 256  # rows, which rule out most candidates cheaply
 MOST_FORMULAS, MOST_INPUTS = 32, 24
-UNEXPLAINED = (
-    0.02  # of a column's variance, which its rounding may leave; with more it is no formula
-)
+# Of a column's variance, which its rounding may leave. With more it is no formula.
+UNEXPLAINED = 0.02
 SIGNIFICANT = 4  # standard errors, for a coefficient to be more than rounding
 # Of the largest term's spread. A small difference of large terms would be lost in their errors.
 SMALLEST_TARGET = 0.25
