@@ -89,3 +89,10 @@ def test_any_one_line_moves_the_sums_by_at_most_the_sensitivity(
     blocks = np.split(moved[0], np.cumsum(lengths(after.encoder))[:-1])
     for name, block, unit in zip(mechanism.SUMS, blocks, mechanism.UNITS, strict=True):
         assert np.abs(block).sum() * unit <= queries[name].l1
+
+
+def test_a_later_release_reads_its_cells_as_the_first_did(simulated, tmp_path):
+    table, budget = {"age": [60.0, -999.0] * 5000}, {"epsilon": 5, "delta": 1e-6}
+    sl.sketch(table, bounds={"age": (0, 100)}, na=["-999"], **budget).save(tmp_path / "first")
+    later = sl.sketch(table, like=tmp_path / "first", **budget)
+    assert later.mean[0] == pytest.approx(60, abs=1)

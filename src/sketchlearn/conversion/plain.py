@@ -92,5 +92,5 @@ def _reading(sketch: PlainSketch, like: Sketch, columns: ColumnMap) -> Reading:
         left_out={**old.left_out, **removed, **dict.fromkeys(columns.retyped, RETYPED)},
         identifiers=like.identifiers,
         absent=(*columns.added, *(renamed[name] for name in old.absent if name in renamed)),
-        conventions=like.reading.conventions if isinstance(like, PlainSketch) else old.conventions,
+        conventions=like.conventions + old.conventions,
     )

@@ -50,4 +50,5 @@ def converted_private(sketch: PrivateSketch, plan: Plan) -> PrivateSketch:
     # A release has one set of tables for each run. Here the first has all the rows.
     (tables,) = fresh.release.tables
     runs_tables = (tables, *[emptied(tables, groups)] * (len(spends) - 1))
-    return replace(fresh, release=replace(fresh.release, privacy=privacy, tables=runs_tables))
+    release = replace(fresh.release, privacy=privacy, tables=runs_tables)
+    return replace(fresh, release=release, options=sketch.options)

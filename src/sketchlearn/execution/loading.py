@@ -11,6 +11,7 @@ from sketchlearn.sketching.file import VERSION
 from sketchlearn.sketching.migration import from_version_1
 from sketchlearn.sketching.plain import restore_plain
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.sketching.reading import Conventions
 from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.sketch import Sketch
 
@@ -35,5 +36,6 @@ def _restore(header: Any, arrays: Arrays) -> Sketch:
     plan = Plan.restore(header, arrays)
     if "privacy" in header:
         release, rebuilt = Release.restore(plan, header, arrays), Rebuilt.from_fields(header)
-        return PrivateSketch(plan, header["by"], release, rebuilt=rebuilt)
+        options = Conventions.from_fields(header)
+        return PrivateSketch(plan, header["by"], release, options, rebuilt=rebuilt)
     return restore_plain(plan, header, arrays)

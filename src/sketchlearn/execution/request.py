@@ -63,9 +63,9 @@ class Request:
 
     def _like_the_first(self) -> "Request":
         """With the conventions of the sketch that `like` names, where no others were given."""
-        if not isinstance(first := self.planning.first, PlainSketch):
+        if (first := self.planning.first) is None:
             return self
-        usual, text = first.reading.conventions, self.text.checked()
+        usual, text = first.conventions, self.text.checked()
         return replace(
             self,
             choice=replace(
@@ -207,7 +207,7 @@ class Request:
 def _released(scan: Scan, private: "PrivatePlan") -> PrivateSketch:
     """Nothing about the rows, not even that there are none, stops this or is shown."""
     tally = scan.tally(private, groups=frozenset(private.groups))
-    released = private.release(tally.summaries)
+    released = replace(private.release(tally.summaries), options=scan.conventions)
     _warn([*scan.table.notes, *cautions_for(released)])
     return released
 

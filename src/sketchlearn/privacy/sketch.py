@@ -1,7 +1,7 @@
 """The private sketch: noisy sums, and the estimates that follow from them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
@@ -21,6 +21,7 @@ from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plain import continuous_profile
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import Profile
+from sketchlearn.sketching.reading import Conventions
 from sketchlearn.sketching.reordering import places
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.counts import Counts
@@ -36,6 +37,11 @@ class PrivateSketch(Sketch):
     """A differentially private sketch. Everything that it shows is computed from its `release`."""
 
     release: Release
+    options: Conventions = field(default_factory=Conventions)  # as given, never from the rows
+
+    @property
+    def conventions(self) -> Conventions:
+        return self.options
 
     @property
     def privacy(self) -> Privacy:
@@ -122,7 +128,7 @@ class PrivateSketch(Sketch):
 
     def _group(self, name: str) -> "PrivateSketch":
         rebuilt = self.rebuilt.of_part(1 / len(self.release.groups))
-        return PrivateSketch(self.plan, None, self.release.pooled([name]), rebuilt=rebuilt)
+        return replace(self, by=None, release=self.release.pooled([name]), rebuilt=rebuilt)
 
     def _reordered(self, plan: Plan) -> "PrivateSketch":
         order = places(self.plan.schema.numbers, plan.schema.numbers)
@@ -134,7 +140,8 @@ class PrivateSketch(Sketch):
         other = self.matching(other, "merge")
         self.plan.check_groups(len({*self.release.groups, *other.release.groups}), self.by)
         release = self.release.merge(other.release, disjoint)
-        return replace(self, release=release, rebuilt=self.rebuilt + other.rebuilt)
+        options, rebuilt = self.options + other.options, self.rebuilt + other.rebuilt
+        return replace(self, release=release, options=options, rebuilt=rebuilt)
 
     def pooled_with(self, others: Sequence["PrivateSketch"]) -> "PrivateSketch":
         return reduce(PrivateSketch.merge, others, self)
@@ -162,4 +169,5 @@ class PrivateSketch(Sketch):
         return PrivateSketch(self.plan, None, replace(release, sums=sums, tables=tables))
 
     def save(self, path: PathLike) -> None:
-        write_sketch(self, path, self.release.fields(), self.release.arrays())
+        header = self.release.fields() | {"conventions": asdict(self.options)}
+        write_sketch(self, path, header, self.release.arrays())

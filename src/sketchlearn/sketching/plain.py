@@ -16,7 +16,7 @@ from sketchlearn.sketching.file import packed, unpacked, write_sketch
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import PARTS, Plan
 from sketchlearn.sketching.profile import Profile
-from sketchlearn.sketching.reading import Reading
+from sketchlearn.sketching.reading import Conventions, Reading
 from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.reordering import reordered_summaries
 from sketchlearn.sketching.sketch import Sketch
@@ -62,6 +62,10 @@ class PlainSketch(Sketch):
     @property
     def parts(self) -> tuple[Part, ...]:
         return self.pooled["geometry"].parts if "geometry" in self.pooled else ()
+
+    @property
+    def conventions(self) -> Conventions:
+        return self.reading.conventions
 
     @property
     def dropped_rows(self) -> int:

@@ -1,4 +1,4 @@
-"""What a plain sketch records of how its rows were read."""
+"""What a sketch records of how its rows were read."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -23,8 +23,13 @@ class Conventions:
     missing: str = "keep"
     keep_na: bool = False
 
+    def __add__(self, other: "Conventions") -> "Conventions":
+        """Those of a merge: the first sketch's, unless it was given no options."""
+        return other if self == Conventions() else self
+
     @classmethod
-    def from_fields(cls, fields: Any) -> "Conventions":
+    def from_fields(cls, header: Any) -> "Conventions":
+        fields = header.get("conventions", {})
         own = cls(**fields | {"na": texts(fields.get("na", []))})
         require(isinstance(own.weights, str | None) and own.missing in ("keep", "drop"))
         require(own.decimal in (None, ".", ","))
@@ -49,7 +54,7 @@ class Reading:
             tuple(dict.fromkeys(self.identifiers + other.identifiers)),
             tuple(dict.fromkeys(self.notes + other.notes))[-MOST_NOTES:],
             tuple(name for name in self.absent if name in other.absent),
-            other.conventions if self.conventions == Conventions() else self.conventions,
+            self.conventions + other.conventions,
         )
 
     def __sub__(self, other: "Reading") -> "Reading":
@@ -61,5 +66,4 @@ class Reading:
         require(type(dropped) is int and dropped >= 0)
         texts(list(left_out.values()))
         identifiers, notes, absent = (texts(header[k]) for k in ("identifiers", "notes", "absent"))
-        conventions = Conventions.from_fields(header.get("conventions", {}))
-        return cls(dropped, left_out, identifiers, notes, absent, conventions)
+        return cls(dropped, left_out, identifiers, notes, absent, Conventions.from_fields(header))

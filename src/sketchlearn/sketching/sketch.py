@@ -17,6 +17,7 @@ from sketchlearn.sketching.column_profiles import ColumnProfile
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.plan import Plan
 from sketchlearn.sketching.profile import Profile
+from sketchlearn.sketching.reading import Conventions
 from sketchlearn.sketching.rebuilt import Rebuilt
 from sketchlearn.sketching.reordering import differs_only_in_order, reordered_plan
 from sketchlearn.summaries.counts import Counts
@@ -99,6 +100,11 @@ class Sketch(ABC):
     @abstractmethod
     def profile(self) -> Profile:
         """What the sketch knows of each column and each pair."""
+
+    @property
+    @abstractmethod
+    def conventions(self) -> Conventions:
+        """The options that said what the cells mean."""
 
     @abstractmethod
     def _group(self, name: str) -> Self: ...
