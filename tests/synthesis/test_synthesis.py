@@ -279,3 +279,11 @@ def test_smoothing_leaves_empty_what_does_not_occur(rng):
     past_the_largest = slice(np.flatnonzero(before[:, low])[-1] + 1, None)
     assert before[past_the_largest].sum() > 0.3 and after[past_the_largest, low].sum() < 1e-6
     assert after.sum(axis=0) == pytest.approx(before.sum(axis=0), abs=1e-3)
+
+
+def test_later_batches_are_as_faithful_as_the_first():
+    flights = pd.read_csv(ROOT / "examples/data/flights.csv.gz").sample(3000, random_state=0)
+    made = sl.sample(sl.sketch(flights, size=16), 160_000, as_frame=True)[-25_000:]
+    for name in ("carrier", "month"):
+        shares, true = (own[name].value_counts(normalize=True) for own in (made, flights))
+        assert shares.sub(true, fill_value=0).abs().sum() / 2 < 0.01

@@ -49,12 +49,12 @@ def rake(
 def rake_with_factors(
     weights: Array, margins: Iterable[Margin], damping: float = 1.0, prior: float = 1e-12
 ) -> tuple[Array, list[Array]]:
-    """The same, and for each step the factor that it gave each entry's rows."""
+    """The same, and for each step the factor that it gave each entry's rows; 1 if it had none."""
     shares, steps = weights / weights.sum(), []
     for entries, wanted in margins:
         found = np.bincount(entries, shares, len(wanted))
         factors = ((wanted / wanted.sum() + prior) / (found + prior)) ** damping
-        steps.append(factors / (factors @ found))
+        steps.append(np.where(found > 0, factors / (factors @ found), 1))
         shares *= steps[-1].take(entries)
     return shares * weights.sum(), steps
 

@@ -14,7 +14,7 @@ from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.decoding.trees.chances import Chances
 from sketchlearn.decoding.trees.dates import with_parts
-from sketchlearn.decoding.trees.tilt import Tilt
+from sketchlearn.decoding.trees.tilt import Tilt, to_histograms
 from sketchlearn.summaries.bins import ColumnBins
 from sketchlearn.summaries.pairs import MOST_BINS
 from sketchlearn.tables.batch import Batch
@@ -97,6 +97,9 @@ class TreeSource(RowSource):
         source = copy(self)
         source._bins, _ = self._pool(max(SPARE * count, FEWEST_POOLED), rng)
         source._weights = self._tilt(source._bins)
+        if not self._allowed:  # under conditions, the exact counts are not known
+            drawn = source._bins, self._profile, source._weights
+            source._weights, _ = to_histograms(self._variables, *drawn)
         return source
 
     def _pool(self, count: int, rng: np.random.Generator) -> tuple[Array, float]:

@@ -27,6 +27,7 @@ class Tilt:
     coarse: dict[int, Array]  # by the place of each variable that is a column: its bins' pair bins
     pairs: dict[tuple[int, int], Array]  # tables over the pair bins
     singles: dict[int, Array]
+    most: float  # the largest weight among the rows that it was fitted to
 
     @classmethod
     def fitted(
@@ -50,19 +51,15 @@ class Tilt:
             pair: np.prod(steps[turn :: len(wanted)], axis=0).reshape(table.shape)
             for turn, (pair, table) in enumerate(wanted.items())
         }
-        # A category that has turned into free text has no counts.
-        counted = {
-            k: own for k, own in reversed(columns.items()) if own.column.name in profile.columns
-        }
-        exact = (
-            (bins[k].astype(np.intp), profile.columns[own.column.name].by_bin(own.bins))
-            for k, own in counted.items()
-        )
-        weights, steps = rake_with_factors(weights, exact)
-        return cls(coarse, pairs, dict(zip(counted, steps, strict=True))), weights
+        weights, singles = to_histograms(variables, bins, profile, weights)
+        return cls(coarse, pairs, singles, float(weights.max())), weights
 
     def __call__(self, bins: Array) -> Array:
-        """The weights of other rows from the same trees."""
+        """The weights of other rows from the same trees.
+
+        The factors also fit the chance pattern of the first rows, and cancel only there. In a new
+        row they can pile up until it outweighs all the others, so the weights are trimmed.
+        """
         pair_bins = {k: own.take(bins[k]) for k, own in self.coarse.items()}
         weights = np.ones(bins.shape[1])
         for (j, k), table in self.pairs.items():
@@ -70,7 +67,22 @@ class Tilt:
             weights *= factors.take(entries)
         for k, factors in self.singles.items():
             weights *= factors.take(bins[k])
-        return weights
+        return np.minimum(weights, self.most)
+
+
+def to_histograms(
+    variables: Sequence[Variable], bins: Array, profile: Profile, weights: Array
+) -> tuple[Array, dict[int, Array]]:
+    """Weights that give each column its exact counts, and the factors of each variable's bins."""
+    # A category that has turned into free text has no counts.
+    counted = {
+        k: profile.columns[own.column.name].by_bin(own.bins)
+        for k, own in reversed(list(enumerate(variables)))
+        if not own.part and own.column.name in profile.columns
+    }
+    margins = ((bins[k].astype(np.intp), counts) for k, counts in counted.items())
+    weights, steps = rake_with_factors(weights, margins)
+    return weights, dict(zip(counted, steps, strict=True))
 
 
 def _tables_to_meet(
