@@ -1,6 +1,5 @@
 """JSON Lines, a chunk at a time, or an array of objects. A key that a row lacks is missing."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,7 +22,6 @@ from sketchlearn.tables.text.chunks import decoded, line_count, read_lines
 
 GLANCED_CHUNKS = 2
 LONGEST_ARRAY = 1 << 28  # characters; it is parsed whole, in about ten times as many bytes
-_ROW_END = re.compile(r"\}(?=[ \t]*\n)")
 
 
 class _Found(NamedTuple):
@@ -67,7 +65,7 @@ class JsonPiece(ScannedPiece):
         """A function that parses each chunk, and the share of the file that has been read."""
         line = 1 + (self.options.skip or 0)
         if array := self._whole_array():
-            yield partial(parse_records, array, self.name, 1), 1.0
+            yield partial(parse_records, array, self.name, 1, is_array=True), 1.0
             return
         with open_in_order(self.path) as file:
             for chunk in read_lines(file, self.options, self.name, strict=True):
@@ -88,7 +86,7 @@ class JsonPiece(ScannedPiece):
             return whole
 
     def _parse_lines(self, chunk: str, line: int) -> pa.Table:
-        block = parse_records(f"[{_ROW_END.sub('},', chunk).rstrip()}]", self.name, line)
+        block = parse_records(chunk, self.name, line, is_array=False)
         is_nested = any("." in own.name or pa.types.is_list(own.type) for own in block.schema)
         if (
             line == len(block) == 1

@@ -1,4 +1,4 @@
-"""Parse a JSON array of objects with DuckDB, into a flat Arrow table.
+"""Parse JSON objects with DuckDB, into a flat Arrow table.
 
 Its structure is found from every object. DuckDB's `read_json` goes by a sample, and then rounds a
 1.5 that comes after whole numbers.
@@ -12,9 +12,11 @@ from functools import cache
 from typing import Any
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
 
 Leaf = tuple[tuple[str, ...], Any]  # the keys that lead to a value, and DuckDB's type for it
@@ -28,11 +30,15 @@ def _database() -> Any:
     return duckdb.connect(config={"threads": 1, "enable_external_access": False})
 
 
-def parse_records(text: str, where: str, line: int) -> pa.Table:
-    """`line` is the first of the text. Nested objects give columns such as pos.x."""
+def parse_records(text: str, where: str, line: int, is_array: bool) -> pa.Table:
+    """An array of objects, or one to a line. Nested objects give columns such as pos.x.
+
+    `line` is the first of the text.
+    """
     data, columns = text.encode(errors="replace"), dict[tuple[str, ...], pa.Array]()
+    document = data if is_array else _as_array(data)
     with _database().cursor() as cursor:
-        cursor.register("document", pa.table({"text": pa.array([data]).view(pa.string())}))
+        cursor.register("document", pa.table({"text": _texts(document, [0, len(document)])}))
 
         def query(expression: str, **parameters: str) -> pa.Array:
             found = cursor.sql(f"SELECT {expression} FROM document", params=parameters or None)
@@ -53,10 +59,26 @@ def parse_records(text: str, where: str, line: int) -> pa.Table:
             problem = " ".join(str(error).split())
             place = f"from line {line}: {problem[:200]}"
             if found := _MALFORMED.search(problem):
-                above = data.count(b"\n", 0, int(found[1]))
+                above = data.rstrip().count(b"\n", 0, int(found[1]) - (not is_array))
                 place = f"line {line + above}: this is not valid JSON ({found[2]})"
             raise InputError(f"{where}, {place}") from None
     return pa.table([columns[keys] for keys, _ in leaves], [".".join(keys) for keys, _ in leaves])
+
+
+def _texts(data: Any, offsets: Any) -> pa.Array:
+    """The stretches of some UTF-8 between these offsets, without a copy."""
+    buffers = [None, pa.py_buffer(np.asarray(offsets, np.int32)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, buffers)
+
+
+def _as_array(lines: bytes) -> Array:
+    """In brackets, with a comma for each line break after an object. A regex takes far longer."""
+    document = np.frombuffer(bytearray().join([b"[", lines, b"]"]), np.uint8)
+    breaks = np.flatnonzero(document == ord("\n"))
+    trimmed = pc.ascii_rtrim_whitespace(_texts(document, np.r_[0, breaks]))
+    ends_object = np.from_dlpack(pc.ends_with(trimmed, "}").cast(pa.uint8())) > 0
+    document[breaks[ends_object]] = ord(",")
+    return document
 
 
 def _leaves(structure: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[Leaf]:
