@@ -35,6 +35,7 @@ def _transitions() -> Array:
 
 
 TRANSITIONS = _transitions()
+AT_ENDS = np.r_[1.0, np.full(len(STATES) - 1, 0.1)]  # the weight of each state at either bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,24 +98,34 @@ def _posterior(
     gaps[scores > STATES[-1], -1] = 0
     misfit = np.sqrt(2) * gaps if laplace else gaps**2 / 2
     likelihood = np.exp(np.maximum(misfit.min(axis=1, keepdims=True) - misfit, -200))
-    forward, belief = np.empty_like(likelihood), np.r_[1.0, np.full(len(STATES) - 1, 0.1)]
-    for bucket, own in enumerate(likelihood):
-        forward[bucket] = belief * own / (belief @ own)
-        belief = forward[bucket] @ TRANSITIONS
-    chances, states = np.empty_like(forward), np.empty((DRAWS, len(scores)), int)
-    backward, following = np.r_[1.0, np.full(len(STATES) - 1, 0.1)], np.ones((DRAWS, 1))
-    following = following * backward
-    for bucket in reversed(range(len(scores))):
-        chances[bucket] = forward[bucket] * backward / (forward[bucket] @ backward)
-        ends = np.cumsum(forward[bucket] * following, axis=1)
-        states[:, bucket] = (ends[:, :-1] < rng.random((DRAWS, 1)) * ends[:, -1:]).sum(axis=1)
-        following, backward = (
-            TRANSITIONS[states[:, bucket]],
-            TRANSITIONS @ (likelihood[bucket] * backward),
-        )
-        backward /= backward.sum()
+    forward, backward = _beliefs(likelihood) * likelihood, _beliefs(likelihood[::-1])[::-1]
+    chances = forward * backward
+    chances /= chances.sum(axis=1, keepdims=True)
     means = chances[:, :-1] @ STATES[:-1] + chances[:, -1] * np.maximum(scores, STATES[-2])
     # One false stretch far out would spoil a deviation, so each needs a bucket beyond doubt.
     likely = chances[:, 0] < 0.5
     stretches = np.cumsum(~likely)
-    return means, likely & np.isin(stretches, stretches[chances[:, 0] < SURELY_FILLED]), states
+    filled = likely & np.isin(stretches, stretches[chances[:, 0] < SURELY_FILLED])
+    return means, filled, _drawn_states(forward, rng)
+
+
+def _beliefs(likelihood: Array) -> Array:
+    """The weight of each bucket's states, given the buckets before it. A step is symmetric."""
+    beliefs, belief = np.empty_like(likelihood), AT_ENDS
+    for bucket, own in enumerate(likelihood):
+        beliefs[bucket] = belief
+        belief = np.dot(belief * own, TRANSITIONS) / np.dot(belief, own)
+    return beliefs
+
+
+def _drawn_states(forward: Array, rng: np.random.Generator) -> Array:
+    """Draws × buckets. Each bucket's state is drawn given that of the next."""
+    # For each bucket and next state, or the end, the distribution function of its own state.
+    ends = np.cumsum(forward[:, None] * np.vstack([TRANSITIONS, AT_ENDS]), axis=2)
+    ends /= ends[:, :, -1:]
+    shares = rng.random((len(forward), DRAWS, 1))[::-1]
+    states, following = np.empty((len(forward), DRAWS), int), np.full(DRAWS, -1)
+    for bucket in reversed(range(len(forward))):
+        following = (ends[bucket].take(following, axis=0) >= shares[bucket]).argmax(axis=1)
+        states[bucket] = following
+    return states.T
