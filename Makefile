@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Python compiles the modules that are used, and keeps them. For pip to compile all takes a minute.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench demo gallery test
 
 demo: .venv/plot
@@ -32,5 +35,5 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/plot .venv/test .venv/bench: .venv/%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[$*]"
+	$(BIN)/pip install -q --no-compile -e ".[$*]"
 	touch $@
