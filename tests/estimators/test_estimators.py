@@ -78,3 +78,9 @@ def test_a_dict_of_columns_is_taken_like_a_frame():
     assert sl.PCA().fit(columns).mean_ == pytest.approx(table[["c", "a", "b"]].mean())
     model = sl.PCA().fit(table)
     assert model.transform(columns) == pytest.approx(model.transform(table))
+
+
+def test_a_long_table_is_predicted_in_its_own_order(rng):
+    rows = rng.normal(size=(20_000, 2))
+    model = sl.Regressor().fit(rows, rows @ [2.0, -3.0])
+    np.testing.assert_allclose(model.predict(rows), rows @ [2.0, -3.0], atol=1e-8)

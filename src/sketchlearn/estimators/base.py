@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -14,7 +14,7 @@ from sketchlearn.base.arrays import Array, Seed, generator
 from sketchlearn.base.display import by_reason
 from sketchlearn.base.errors import InputError, InputWarning, need
 from sketchlearn.base.files import PathLike
-from sketchlearn.base.threads import at_most, thread_count
+from sketchlearn.base.threads import at_most, serial_blas, side_by_side, thread_count
 from sketchlearn.decoding.density.density import COMPONENTS
 from sketchlearn.decoding.subset import Subset, unused_columns
 from sketchlearn.estimators.labelling import as_html, figures
@@ -33,6 +33,8 @@ from sketchlearn.tables.schema import Schema
 
 # What an estimator has of its rows. It is less than their sketches only after a pickle.
 Kept = Literal["sketches", "moments", "density", "model"]
+
+BLOCK_ROWS = 8192  # that are predicted at once, which keeps the work in the cache
 
 
 class SketchEstimator(RowlessPickle):
@@ -245,6 +247,13 @@ class SketchEstimator(RowlessPickle):
     def _vectors(self, X: Any) -> Array:
         """The rows of X as the model takes them."""
         return self.model_.inputs.vectors(self._features.batch(self, X))
+
+    def _of_each_row(self, function: Callable[[Array], Array], X: Any) -> Array:
+        """In blocks, on every core. A mixture works out a figure for each component and row."""
+        rows = self._vectors(X)
+        blocks = np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
+        with at_most(self.n_jobs), serial_blas():
+            return np.concatenate(side_by_side(function, blocks))
 
 
 def _weights(sample_weight: Any, rows: int) -> Array:

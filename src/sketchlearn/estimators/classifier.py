@@ -123,7 +123,7 @@ class Classifier(ClassifierMixin, SketchEstimator):
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> Array:
-        return self._in_class_order(self.model_.probabilities(self._vectors(X)))
+        return self._in_class_order(self._of_each_row(self.model_.probabilities, X))
 
     def predict_log_proba(self, X: Any) -> Array:
         with np.errstate(divide="ignore"):

@@ -82,14 +82,14 @@ class GaussianMixture(DensityMixin, ClusterEstimator):
         return self.fit(X).predict(X)
 
     def predict(self, X: Any) -> Array:
-        return self.model_.predict(self._vectors(X))
+        return self._of_each_row(self.model_.predict, X)
 
     def predict_proba(self, X: Any) -> Array:
-        return self.model_.probabilities(self._vectors(X))
+        return self._of_each_row(self.model_.probabilities, X)
 
     def score_samples(self, X: Any) -> Array:
         """The log of the density at each row."""
-        return self.model_.mixture.log_density(self._vectors(X))
+        return self._of_each_row(self.model_.mixture.log_density, X)
 
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log-likelihood."""

@@ -97,7 +97,7 @@ class Regressor(RegressorMixin, SketchEstimator):
         return self._fit_sketch(sketch, self._target)
 
     def predict(self, X: Any) -> Array:
-        return self.model_.predict(self._vectors(X))
+        return self._of_each_row(self.model_.predict, X)
 
     @property
     def coef_(self) -> Array:
