@@ -57,7 +57,7 @@ def convert(sketch: "Sketch | PathLike", *, like: "Sketch | PathLike") -> Sketch
     if dropped := lost_columns(sketch, like):
         message = f"the new plan lacks {listing(dropped)}, which the result is without"
         warnings.warn(message, InputWarning, stacklevel=2)
-    if piled := sorted(_crowded(result) - _crowded(sketch)):
+    if piled := sorted(result.profile.crowded - sketch.profile.crowded):
         message = (
             f"the new plan's bins do not reach the rows in {listing(piled)}, so models and queries "
             "will see little of it; a plan drawn from rows like both sketches' would"
@@ -73,11 +73,6 @@ def lost_columns(sketch: Sketch, like: Sketch) -> list[str]:
         sketch.profile.columns,
     )
     return [name for name in removed if name in columns and columns[name].present > 0]
-
-
-def _crowded(sketch: Sketch) -> set[str]:
-    profile = sketch.profile
-    return set(filter(profile.is_crowded, filter(profile.is_paired, profile.columns)))
 
 
 def under_plan_of(sketch: Sketch, like: Sketch, with_features: bool = True) -> Sketch:

@@ -41,10 +41,7 @@ class ByGroup(NamedTuple):
 def misfit(strata: Strata, *more: str) -> float:
     """For a question about the strata's columns, and any others that are named."""
     profile, names = strata.sketch.profile, {*(own.column.name for own in strata.facets), *more}
-    if "crowded" not in strata.sketch.decoded:
-        paired = filter(profile.is_paired, profile.columns)
-        strata.sketch.decoded["crowded"] = set(filter(profile.is_crowded, paired))
-    if len(names) > 1 and strata.sketch.decoded["crowded"] & names:
+    if len(names) > 1 and profile.crowded & names:
         return LOST_MISFIT
     seen = max((strata.pool.error(name) for name in names if profile.is_paired(name)), default=0)
     return MISFITS.get(strata.pool.source, OTHER_MISFIT) + profile.pair_noise + LOST_MISFIT * seen

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -106,6 +107,11 @@ class Profile:
         noise = (len(down) - 1) * (len(across) - 1) / rows
         square = np.sum(shares**2 / np.outer(down, across)) - 1 - noise
         return name, float(np.sqrt(max(square, 0) / (min(table.shape) - 1)))
+
+    @cached_property
+    def crowded(self) -> frozenset[str]:
+        """All the paired columns that are crowded."""
+        return frozenset(filter(self.is_crowded, filter(self.is_paired, self.columns)))
 
     def is_crowded(self, name: str) -> bool:
         """Whether later rows have piled into one of a column's bins, which hides their variety."""
