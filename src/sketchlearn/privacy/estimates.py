@@ -1,15 +1,15 @@
 """The counts of a private sketch, from all its runs' histograms and pair tables together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
-from sketchlearn.privacy.histograms import Estimate, estimate
+from sketchlearn.privacy.histograms import HistogramEstimates
 from sketchlearn.privacy.pairs import DenoisedPairs, measured_margin
-from sketchlearn.privacy.release import NoisyTables, Release
+from sketchlearn.privacy.release import NoisyTables, Release, as_one_measure
 from sketchlearn.sketching.domains import Domains
 from sketchlearn.sketching.pair_counts import PairCounts
 from sketchlearn.sketching.planning.noisy_bins import bucket_runs, choose_binning
@@ -34,9 +34,7 @@ class Estimates:
     @cached_property
     def histograms(self) -> dict[str, Counts]:
         """Runs share their buckets, so their histograms add."""
-        return self._histograms(self.release.tables)
-
-    def _histograms(self, runs: Sequence[NoisyTables]) -> dict[str, Counts]:
+        runs = self.release.tables
         return {
             name: Counts.of(
                 sum((run.histograms[name][0] for run in runs), np.zeros(self.domains[name].size)),
@@ -52,12 +50,17 @@ class Estimates:
         counted = float(self.release.sums[0, 0]), float(self.release.variances[0, 0])
         if not self.release.is_tabulated:
             return counted
-        totals = np.sum([_total_of(run) for run in self.release.tables], axis=0)
-        return _weighted([counted, (totals[0], totals[1])])
+        totals = np.sum([run.rows for run in self.release.tables], axis=0)
+        return as_one_measure([counted, (totals[0], totals[1])])
 
     @cached_property
-    def _rough(self) -> dict[str, Estimate]:
-        return {n: estimate(own, self.domains[n], *self.rows) for n, own in self.histograms.items()}
+    def _rough(self) -> HistogramEstimates:
+        return HistogramEstimates(self.histograms, self.domains, *self.rows)
+
+    @property
+    def draws(self) -> Mapping[str, Array]:
+        """For error bars, other `counts` that each column's histogram allows as well."""
+        return self._rough.draws
 
     @cached_property
     def noisy_pairs(self) -> PairCounts | None:
@@ -65,27 +68,19 @@ class Estimates:
         runs = self.release.tables
         if not self.release.is_tabulated or not all(run.binning for run in runs):
             return None
-        tables = [_noisy_pairs(run) for run in runs]
+        first = _noisy_pairs(runs[0])
         if len(runs) == 1:
-            return tables[0]
-        if len({frozenset(own.binning.columns) for own in tables}) > 1:
+            return first
+        if len({frozenset(run.binning.columns) for run in runs if run.binning}) > 1:
             return None
-        binning = self.common_binning(
-            sum(run.pair_variance for run in runs) ** 0.5, tables[0].binning
+        binning = self.common_binning(sum(run.pair_variance for run in runs) ** 0.5, first.binning)
+        return total(
+            _noisy_pairs(run).rebinned(binning, self.domains, run.estimated) for run in runs
         )
-        moved = []
-        for run, own in zip(runs, tables, strict=True):
-            histograms, rows = self._histograms([run]), _total_of(run)
-            buckets = {
-                n: estimate(histograms[n], self.domains[n], *rows).counts for n in binning.columns
-            }
-            moved.append(own.rebinned(binning, self.domains, buckets))
-        return total(moved)
 
     def common_binning(self, deviation: float, like: Binning) -> Binning:
         runs = bucket_runs(self.schema.select(like.columns), self.domains, 1)
-        rough = {name: self._rough[name].counts for name in runs}
-        return choose_binning(self.schema, self.domains, runs, rough, deviation)
+        return choose_binning(self.schema, self.domains, runs, self._rough.counts, deviation)
 
     @cached_property
     def bins(self) -> dict[str, Array]:
@@ -94,29 +89,27 @@ class Estimates:
         return {n: bins[n](self.domains[n].examples) for n in self.schema.by_kind if n in bins}
 
     @cached_property
-    def estimates(self) -> Mapping[str, Estimate]:
+    def counts(self) -> Mapping[str, Array]:
         """Each column's buckets, scaled within each bin to what all the tables say of that bin."""
-        found, pairs = dict(self._rough), self.noisy_pairs
+        found, pairs = dict(self._rough.counts), self.noisy_pairs
         if pairs is None:
             return found
-        margins = {name: np.bincount(bins, found[name].counts) for name, bins in self.bins.items()}
+        margins = {name: np.bincount(bins, found[name]) for name, bins in self.bins.items()}
         used = {name: own > 0 for name, own in margins.items()}
         for name, bins in self.bins.items():
             rough, margin, rows = found[name], margins[name], max(self.rows[0], 1.0)
-            own = 1 / (
-                self.histograms[name].deviation ** 2 * or_one(np.bincount(bins, rough.counts > 0))
-            )
+            own = 1 / (self.histograms[name].deviation ** 2 * or_one(np.bincount(bins, rough > 0)))
             precision, weighted = measured_margin(pairs, name, used)
             blend = np.maximum((own * margin + weighted) / (own + precision), LEAST_KEPT * margin)
-            counts = rough.counts * (blend / or_one(margin))[bins]
-            found[name] = Estimate(counts * rows / counts.sum(), rough.draws)
+            counts = rough * (blend / or_one(margin))[bins]
+            found[name] = counts * rows / counts.sum()
         return found
 
     @property
     def pairs(self) -> Pairs | None:
         if self.noisy_pairs is None:
             return None
-        margins = [np.bincount(bins, self.estimates[n].counts) for n, bins in self.bins.items()]
+        margins = [np.bincount(bins, self.counts[n]) for n, bins in self.bins.items()]
         return DenoisedPairs(self.noisy_pairs, margins)
 
     @property
@@ -130,18 +123,3 @@ def _noisy_pairs(run: NoisyTables) -> PairCounts:
     assert run.binning is not None
     counts = np.r_[np.zeros(run.binning.sizes.sum()), run.pairs[0]]
     return PairCounts.of(Pairs(run.binning, counts), run.pair_variance, run.laplace)
-
-
-def _total_of(run: NoisyTables) -> tuple[float, float]:
-    totals = [(own.sum(), own.size * run.variances[name]) for name, own in run.histograms.items()]
-    if run.binning and run.pairs.size:
-        starts = np.array(list(run.binning.starts.values())) - run.binning.sizes.sum()
-        sizes = np.diff(starts, append=run.pairs.size)
-        totals += zip(np.add.reduceat(run.pairs[0], starts), sizes * run.pair_variance, strict=True)
-    return _weighted(totals)
-
-
-def _weighted(measures: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    """Independent measures of one quantity, each with its variance, as one."""
-    values, variances = np.transpose(measures)
-    return float(np.average(values, weights=1 / variances)), float(1 / np.sum(1 / variances))

@@ -43,15 +43,15 @@ class NoisyMoments:
 
 
 def estimate_moments(
-    encoder: Encoder, counts: Estimates, count: RowCount, columns: Sequence[ContinuousProfile]
+    encoder: Encoder, estimates: Estimates, count: RowCount, columns: Sequence[ContinuousProfile]
 ) -> NoisyMoments:
     """`columns` has what the histograms say, and is empty if the sketch has none."""
-    release, rows, scale = counts.release, count.weight, encoder.scale
+    release, rows, scale = estimates.release, count.weight, encoder.scale
     _, first, second, waves = np.split(release.sums[0], np.cumsum(lengths(encoder))[:-1])
     _, by_first, by_second, by_wave = release.variances[0] / rows**2
-    by_count, second = counts.rows[1] / rows**2, symmetric(second / rows, len(first))
+    by_count, second = estimates.rows[1] / rows**2, symmetric(second / rows, len(first))
     # A missing cell added nothing to the sums. Rows in format 1 had no such cell.
-    histograms = [counts.histograms[name] for name in encoder.columns]
+    histograms = [estimates.histograms[name] for name in encoder.columns]
     missing = [own.missing for own in columns] or list(map(clearly_missing, histograms))
     present = np.clip(1 - np.array(missing) / rows, 1 / rows, 1)
     by_present = (
@@ -74,7 +74,7 @@ def estimate_moments(
     least = np.minimum(0.5 * np.sqrt(variance.variances), prior[1].values) + 1e-18
     spread = np.sqrt(np.clip(variance.values, least, 1))
 
-    overlap, both = _overlap(counts, encoder, present), np.outer(mean.values, mean.values)
+    overlap, both = _overlap(estimates, encoder, present), np.outer(mean.values, mean.values)
     # Rows that lack one column may be unusual in another, which the sums cannot tell from this.
     lean = np.outer(mean.variances + ((1 - present) * mean.values) ** 2, spread**2)
     error_variance = by_second + np.outer(mean.variances, mean.values**2) + lean
@@ -83,7 +83,7 @@ def estimate_moments(
     )
     spread_of_all = spread * np.sqrt(present)
     unit = np.outer(spread_of_all, spread_of_all)
-    if tabulated := _from_pairs(counts, encoder, spread_of_all):
+    if tabulated := _from_pairs(estimates, encoder, spread_of_all):
         covariance = covariance.blended(tabulated)
     covariance = covariance.blended(Measured(0 * unit, (UNKNOWN_CORRELATION * unit) ** 2))
     off_diagonal = 1 - np.eye(len(spread))
@@ -95,7 +95,7 @@ def estimate_moments(
 
     assert encoder.bounds is not None
     scatter = rows * correlation * unit * np.outer(scale, scale)
-    whole = np.array([counts.schema[name].form == "integer" for name in encoder.columns])
+    whole = np.array([estimates.schema[name].form == "integer" for name in encoder.columns])
     moments = Moments(
         count,
         rows * present,
@@ -147,29 +147,29 @@ def _from_histograms(
     return means, variances
 
 
-def _overlap(counts: Estimates, encoder: Encoder, present: Array) -> Array:
+def _overlap(estimates: Estimates, encoder: Encoder, present: Array) -> Array:
     """The share of the rows that have both of two columns."""
-    absent, pairs = 1 - present, counts.noisy_pairs
+    absent, pairs = 1 - present, estimates.noisy_pairs
     neither = np.outer(absent, absent)
     if pairs and set(encoder.columns) <= set(pairs.binning.spans):
         last = [pairs.binning.spans[name].stop - 1 for name in encoder.columns]
-        neither = pairs.counts.values[np.ix_(last, last)] / max(counts.rows[0], 1)
+        neither = pairs.counts.values[np.ix_(last, last)] / max(estimates.rows[0], 1)
     least = np.maximum(absent[:, None] + absent - 1, 0)
     neither = np.clip(neither, least, np.minimum.outer(absent, absent))
     np.fill_diagonal(neither, absent)
     return 1 - absent[:, None] - absent + neither
 
 
-def _from_pairs(counts: Estimates, encoder: Encoder, spread: Array) -> Measured | None:
+def _from_pairs(estimates: Estimates, encoder: Encoder, spread: Array) -> Measured | None:
     """The covariance of the bins' means. It misses whatever lies within the bins."""
-    pairs, rows = counts.noisy_pairs, max(counts.rows[0], 1)
+    pairs, rows = estimates.noisy_pairs, max(estimates.rows[0], 1)
     if pairs is None or not set(encoder.columns) <= set(pairs.binning.spans):
         return None
     scores, between = np.zeros((len(pairs.counts.values), len(spread))), np.zeros(len(spread))
     for k, name in enumerate(encoder.columns):
-        domain = counts.domains[name]
-        cells = counts.estimates[name].counts[:-1]
-        bins = counts.bins[name][:-1]
+        domain = estimates.domains[name]
+        cells = estimates.counts[name][:-1]
+        bins = estimates.bins[name][:-1]
         assert isinstance(domain, Range)
         middles = (domain.lows + domain.highs) / 2 / encoder.scale[k]
         middles -= cells @ middles / (cells.sum() or 1)

@@ -14,7 +14,7 @@ from sketchlearn.base.errors import InputError
 from sketchlearn.features.fourier_kernel import LEVELS, FourierKernel
 from sketchlearn.privacy import mechanism
 from sketchlearn.privacy.budget import Privacy, Spend
-from sketchlearn.privacy.histograms import estimate
+from sketchlearn.privacy.histograms import HistogramEstimates
 from sketchlearn.privacy.mechanism import Mechanism
 from sketchlearn.privacy.release import NoisyTables, Release, lengths
 from sketchlearn.privacy.sketch import PrivateSketch
@@ -195,14 +195,15 @@ class PrivatePlan:
                 name: Counts.of(histograms[name].sum(axis=0), count * variances[name], laplace)
                 for name in runs
             }
-            rough = {
-                n: estimate(own, domains[n], *counted).counts / count for n, own in pooled.items()
-            }
+            together = HistogramEstimates(pooled, domains, *counted).counts
+            rough = {name: own / count for name, own in together.items()}
             binning = choose_binning(schema, domains, runs, rough, variance**0.5)
         if binning and "pairs" in made:
             binned = [np.concatenate(list(self._binned(own, binning))) for own in exact]
             pairs = _measured(made["pairs"], np.array(binned))
-        return NoisyTables(self.groups, histograms, variances, binning, pairs, variance, laplace)
+        return NoisyTables(
+            domains, self.groups, histograms, variances, binning, pairs, variance, laplace
+        )
 
     def _binned(self, exact: Mapping[tuple[str, ...], Array], binning: Binning) -> Iterator[Array]:
         """Each run goes to one bin, so a row still adds 1 to one entry of each table."""

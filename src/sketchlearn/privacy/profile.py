@@ -24,23 +24,25 @@ WITHIN_ONE_ERROR = 0.68  # of a Gaussian
 SHARES = np.array(QUANTILES)
 
 
-def column_profile(counts: Estimates, name: str, count: RowCount) -> ColumnProfile:
+def column_profile(estimates: Estimates, name: str, count: RowCount) -> ColumnProfile:
     """From the column's buckets alone."""
-    column, domain, estimate = counts.schema[name], counts.domains[name], counts.estimates[name]
-    missing, deviation = float(estimate.counts[-1]), counts.histograms[name].deviation
+    column, domain, counts = estimates.schema[name], estimates.domains[name], estimates.counts[name]
+    missing, deviation = float(counts[-1]), estimates.histograms[name].deviation
     errors = Errors(count=deviation)
     if isinstance(domain, LevelList):
-        levels = zip(domain.levels, estimate.counts.tolist(), strict=False)
+        levels = zip(domain.levels, counts.tolist(), strict=False)
         return CategoryProfile(
             column, count, missing, {k: n for k, n in levels if n}, errors=errors
         )
-    histogram, whole = _histogram(domain, estimate.counts), bool(domain.step)
+    histogram, whole = _histogram(domain, counts), bool(domain.step)
     if not len(histogram.counts):
         nan, ends = np.nan, (domain.low, domain.high)
         return ContinuousProfile(
             column, count, count.weight, nan, nan, *ends, whole, histogram, errors=errors
         )
-    draws = [_histogram(domain, own) for own in estimate.draws if own[:-1].any()] or [histogram]
+    draws = [_histogram(domain, own) for own in estimates.draws[name] if own[:-1].any()] or [
+        histogram
+    ]
 
     def error(figure: Callable[[Histogram], Array]) -> Array:
         """By a quantile, since a few draws put rows far out, where the noise could hide some."""
@@ -54,17 +56,19 @@ def column_profile(counts: Estimates, name: str, count: RowCount) -> ColumnProfi
     errors_of_moments = np.hypot(error(_mean_and_deviation), within)
     buckets = np.searchsorted(histogram.lows, histogram.at(SHARES, whole), "right") - 1
     quantiles = np.hypot(error(lambda own: own.at(SHARES, whole)), widths[buckets] / 12**0.5)
-    noisy, rows = counts.histograms[name], counts.rows
+    noisy, rows = estimates.histograms[name], estimates.rows
     quantiles = np.maximum(quantiles, _reach(noisy, domain, rows, histogram.at(SHARES, whole)) / 2)
-    below = np.cumsum(estimate.counts) / count.weight
-    rank = np.abs(np.cumsum(estimate.draws, axis=1) / count.weight - below).max(axis=1).mean()
+    below = np.cumsum(counts) / count.weight
+    rank = (
+        np.abs(np.cumsum(estimates.draws[name], axis=1) / count.weight - below).max(axis=1).mean()
+    )
     errors = replace(
         errors,
         mean=float(errors_of_moments[0]),
         deviation=float(errors_of_moments[1]),
         quantiles=dict(zip(QUANTILES, quantiles.tolist(), strict=True)),
         rank=float(rank),
-        hidden=_hidden(noisy, domain, rows, estimate.counts, mean),
+        hidden=_hidden(noisy, domain, rows, counts, mean),
     )
     ends = domain.low, domain.high
     return ContinuousProfile(

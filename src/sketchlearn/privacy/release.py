@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,10 @@ import numpy as np
 from sketchlearn.base.archive import Arrays, names, prefixed, require, shaped, under
 from sketchlearn.base.arrays import Array
 from sketchlearn.privacy.budget import Privacy, Spend
+from sketchlearn.privacy.histograms import HistogramEstimates
+from sketchlearn.sketching.domains import Domains
 from sketchlearn.sketching.plan import Plan
+from sketchlearn.summaries.counts import Counts
 from sketchlearn.summaries.encoder import Encoder
 from sketchlearn.summaries.moments import symmetric
 from sketchlearn.summaries.pairs import Binning
@@ -21,10 +25,17 @@ def lengths(encoder: Encoder | None) -> list[int]:
     return [1, width, width * (width + 1) // 2, 2 * size]
 
 
+def as_one_measure(measures: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """Independent measures of one quantity, each with its variance."""
+    values, variances = np.transpose(measures)
+    return float(np.average(values, weights=1 / variances)), float(1 / np.sum(1 / variances))
+
+
 @dataclass(frozen=True, eq=False)
 class NoisyTables:
     """The histograms and pair tables of one run, a row for each group, with their noise."""
 
+    domains: Domains
     groups: tuple[str, ...]
     histograms: Mapping[str, Array]
     variances: Mapping[str, float]  # of one bucket of each histogram
@@ -37,6 +48,14 @@ class NoisyTables:
         """Some groups as one; None if the run had none of them."""
         if not (places := [self.groups.index(name) for name in groups if name in self.groups]):
             return None
+        return self._whole if len(places) == len(self.groups) else self._summed(places)
+
+    @cached_property
+    def _whole(self) -> "NoisyTables":
+        """Made once, so that the many sums that a run is part of share its `estimated` counts."""
+        return self._summed(list(range(len(self.groups))))
+
+    def _summed(self, places: list[int]) -> "NoisyTables":
         return replace(
             self,
             groups=("",),
@@ -45,6 +64,26 @@ class NoisyTables:
             pairs=self.pairs[places].sum(axis=0)[None],
             pair_variance=len(places) * self.pair_variance,
         )
+
+    def histogram(self, name: str) -> Counts:
+        """Of a run whose groups are pooled, as are the next two."""
+        return Counts.of(self.histograms[name][0], self.variances[name], self.laplace)
+
+    @cached_property
+    def rows(self) -> tuple[float, float]:
+        """The number of rows, and its variance. The total of each table is a measure of it."""
+        totals = [(own.sum(), own.size * self.variances[n]) for n, own in self.histograms.items()]
+        if self.binning and self.pairs.size:
+            starts = np.array(list(self.binning.starts.values())) - self.binning.sizes.sum()
+            variances = np.diff(starts, append=self.pairs.size) * self.pair_variance
+            totals += zip(np.add.reduceat(self.pairs[0], starts), variances, strict=True)
+        return as_one_measure(totals)
+
+    @cached_property
+    def estimated(self) -> Mapping[str, Array]:
+        """Each column's counts by bucket, from this run's histograms alone."""
+        noisy = {name: self.histogram(name) for name in self.histograms}
+        return HistogramEstimates(noisy, self.domains, *self.rows).counts
 
     def jittered(self, amount: float, rng: np.random.Generator) -> "NoisyTables":
         def moved(counts: Array, variance: float) -> Array:
@@ -79,6 +118,7 @@ class NoisyTables:
             entries = binning.entries - binning.sizes.sum()
         require((shaped([*variances.values(), fields["pair_variance"]], None) > 0).all())
         return cls(
+            plan.domains,
             groups,
             dict(zip(variances, counts, strict=True)),
             variances,

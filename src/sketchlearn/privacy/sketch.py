@@ -114,7 +114,7 @@ class PrivateSketch(Sketch):
         return replace(own, mean=summed.mean, deviation=summed.deviation, errors=errors)
 
     def bucket_counts(self, name: str) -> tuple[Counts, Array]:
-        return self.estimates.histograms[name], self.estimates.estimates[name].counts
+        return self.estimates.histograms[name], self.estimates.counts[name]
 
     @property
     def pair_counts(self) -> PairCounts | None:
