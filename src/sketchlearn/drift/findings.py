@@ -230,10 +230,11 @@ def _dependences(first: Sketch, second: Sketch, pairs: list[Difference]) -> Iter
             s.profile.association(cause, partners[0]) for s in (first, second)
         )
         also = f" It has also changed with {listing(partners[1:], SHOWN)}." * (len(partners) > 1)
-        text = (
-            f"{cause} goes differently with {partners[0]}: their {measure} went from {before:z.2f} "
-            f"to {after:z.2f}.{also}"
-        ).rstrip(".")
+        was, now = f"{before:z.2f}", f"{after:z.2f}"
+        how = f": their {measure} went from {was} to {now}"
+        if was == now:
+            how = f", though their {measure} is still {now}"
+        text = f"{cause} goes differently with {partners[0]}{how}.{also}".rstrip(".")
         yield Finding(
             "dependence",
             [cause, partners[0]],

@@ -1,7 +1,7 @@
 """Split the rows of a pass by group, and count how many of each group have come before."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import chain, groupby
@@ -16,7 +16,9 @@ from sketchlearn.summaries.row_count import RowCount
 from sketchlearn.tables.batch import Batch, Coded, batch_rows, join
 from sketchlearn.tables.parcels import Parcel
 
-GROUPED_BATCHES = 4  # that are joined before they are split by group, so that few parts are tiny
+# Each part of a group costs as much to sum and add as some thousands of rows do. So batches are
+# joined before they are split, as many as give the usual part this many rows, within these limits.
+PART_ROWS, FEWEST_BATCHES, MOST_VALUES = 8192, 2, 1 << 23
 
 
 def by_group(
@@ -29,7 +31,16 @@ def by_group(
     """
     weights, seen = defaultdict[tuple[str, str], float](float), set[str]()
     batches = chain.from_iterable(ordered_map(lambda parcel: list(parcel()), parcels, threads))
-    for run in _runs(batches, GROUPED_BATCHES if task.by or task.periods else 1):
+    split_into = dict[str, int]()  # the parts of the latest run of each input
+
+    def run_rows(batch: Batch) -> float:
+        usual = batch_rows(batch.width)
+        if not (task.by or task.periods):
+            return usual / 2
+        wanted = min(PART_ROWS * split_into.get(batch.source, 1), MOST_VALUES // batch.width)
+        return max(wanted, FEWEST_BATCHES * usual)
+
+    for run in _runs(batches, run_rows):
         parts = defaultdict[str, list[Batch]](list)
         for source, of_one_input in groupby(run, lambda batch: batch.source):
             kept = []
@@ -37,7 +48,8 @@ def by_group(
                 batch, rows, dropped = screened(batch, task.drop_missing, task.periods)
                 skipped.update(rows=rows, dropped=dropped)
                 kept.append(batch)
-            for name, part in _split(join(kept), task, seen):
+            for found, (name, part) in enumerate(_split(join(kept), task, seen), 1):
+                split_into[source] = found
                 count = RowCount.of(len(part), part.weights)
                 typical = count.weight / count.effective_rows  # the weight of one of these rows
                 parts[name].append(replace(part, before=weights[name, source] / typical))
@@ -46,19 +58,15 @@ def by_group(
         yield from ((name, partial(iter, own)) for name, own in parts.items())
 
 
-def _runs(batches: Iterable[Batch], factor: int) -> Iterator[list[Batch]]:
-    """About so many batches' worth at a time. Where an input is cut depends on that input alone."""
+def _runs(batches: Iterable[Batch], run_rows: Callable[[Batch], float]) -> Iterator[list[Batch]]:
+    """About so many rows at a time. Where an input is cut depends on that input alone."""
     run: list[Batch] = []
     rows = 0
     for _, of_one_input in groupby(batches, lambda batch: batch.source):
         own = 0
         for batch in of_one_input:
             run.append(batch)
-            rows, own, wanted = (
-                rows + len(batch),
-                own + len(batch),
-                factor * batch_rows(batch.width) / 2,
-            )
+            rows, own, wanted = rows + len(batch), own + len(batch), run_rows(batch)
             if own >= wanted:
                 yield run
                 run, rows, own = [], 0, 0
@@ -78,7 +86,9 @@ def _split(batch: Batch, task: Task, seen: set[str]) -> Iterator[tuple[str, Batc
     members = _members(groups, task.groups)
     seen.update(name for name, _ in members)
     task.check_groups(seen)
-    yield from ((name, batch.take(rows)) for name, rows in members)
+    most = 2 * FEWEST_BATCHES * batch_rows(batch.width)  # for a group that has most of a long run
+    for name, rows in members:
+        yield from ((name, batch.take(own)) for own in np.array_split(rows, -(-len(rows) // most)))
 
 
 def _members(groups: Coded, wanted: frozenset[str] | None) -> list[tuple[str, Array]]:
