@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sketchlearn.decoding.subset import Subset
     from sketchlearn.models.model import Model
     from sketchlearn.models.verdict.verdict import Verdict
+    from sketchlearn.sketching.planning.anchors import CellChoice
     from sketchlearn.sketching.sketch import Sketch
 
 
@@ -78,8 +79,7 @@ class Job:
         target: str | None = None,
         numbers_only: bool = True,
         groups_are_target: bool = False,
-        clusters: int = 0,
-        standardize: bool | None = None,
+        cells: "CellChoice | None" = None,
     ) -> "Job":
         """`given` holds the options that every fit has. The rest says what this model needs."""
         from sketchlearn.base.threads import at_most
@@ -97,7 +97,7 @@ class Job:
             # The columns are chosen as the table is read, so that the others cost nothing.
             also = [target] if target and target != given["by"] else []
             wanted = columns and list(dict.fromkeys([*columns, *also]))
-            sketch, exclude = data.sketch(output, wanted, exclude, seed, clusters, standardize), []
+            sketch, exclude = data.sketch(output, wanted, exclude, seed, cells), []
         else:
             sketch = data.load(output)
         sketch = sketch if given["group"] is None else sketch.group(given["group"])
@@ -186,7 +186,9 @@ def kmeans(counts: range, decoder: str, standardize: bool, **common: Any) -> Non
 
     The centres are in the table's units, with or without --standardize.
     """
-    job = Job.of(common, clusters=counts[-1], standardize=standardize)
+    from sketchlearn.sketching.planning.anchors import CellChoice
+
+    job = Job.of(common, cells=CellChoice(clusters=counts[-1], standardize=standardize))
     from sketchlearn.models.clustering.choosing import choose_kmeans
 
     job.cluster(choose_kmeans, counts, standardize=standardize, decoder=decoder)
@@ -207,7 +209,9 @@ def gmm(
     counts: range, decoder: str, covariance: str, reg_covar: float | None, **common: Any
 ) -> None:
     """A mixture of Gaussians. Missing cells are left out of the likelihood."""
-    job = Job.of(common)
+    from sketchlearn.sketching.planning.anchors import CellChoice
+
+    job = Job.of(common, cells=CellChoice.for_mixture(counts[-1], covariance))
     from sketchlearn.models.clustering.choosing import choose_mixture
 
     job.cluster(choose_mixture, counts, kind=covariance, reg_covar=reg_covar, decoder=decoder)

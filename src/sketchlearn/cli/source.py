@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from sketchlearn.base.errors import InputError, listing
 from sketchlearn.cli import options
 
 if TYPE_CHECKING:
+    from sketchlearn.sketching.planning.anchors import CellChoice
     from sketchlearn.sketching.sketch import Sketch
     from sketchlearn.tables.table import Table
 
@@ -59,12 +60,11 @@ class FitInput:
         columns: list[str] | None,
         exclude: list[str],
         seed: int,
-        clusters: int = 0,
-        standardize: bool | None = None,
+        cells: "CellChoice | None" = None,
     ) -> "Sketch":
         """The sketch is saved before the fit, so that a poor verdict does not cost the pass.
 
-        K-means says how many `clusters` it will want, and whether it will `standardize`.
+        A model that may be fitted to `cells` says what it needs of them.
         """
         from sketchlearn.base.files import check_output
         from sketchlearn.execution.request import Request
@@ -80,9 +80,11 @@ class FitInput:
             for path in filter(None, (saved, output)):
                 check_output(path, table.inputs)
 
-        cells = CellChoice(clusters=clusters, standardize=None if saved else standardize)
-        if not clusters and not saved:  # nothing would use them
+        if not cells and not saved:  # nothing would use them
             reading["cells"] = 0
+        cells = cells or CellChoice()
+        if saved:  # other models may be fitted to it
+            cells = replace(cells, standardize=None)
         sketch = Request.of(
             self.paths,
             columns=columns,

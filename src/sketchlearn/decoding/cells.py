@@ -1,4 +1,4 @@
-"""Rows about the means of a sketch's cells, for k-means with many clusters or many columns.
+"""Rows about the means of a sketch's cells, for many clusters or many columns.
 
 A cell here is the rows that are nearer to one of the plan's anchors than to any other.
 """
@@ -9,17 +9,21 @@ from functools import cached_property
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one, principal_axes
+from sketchlearn.decoding.coordinates import Coordinates
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.points.lumps import Lumps
+from sketchlearn.points.raking import scaled_to_margins
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.planning.anchors import MANY_CLUSTERS
 from sketchlearn.sketching.planning.calibration import AIMED
-from sketchlearn.summaries.cells import overlap
+from sketchlearn.summaries.cells import Anchors, Cells, overlap
 from sketchlearn.summaries.encoder import NARROW
 from sketchlearn.tables.batch import Batch
 
 LEAST_OVERLAP = 0.5  # between the anchors' distance and the model's, for the cells to be of use
 ROUNDING = 1e-10  # of a sum of squares: a smaller difference of two such sums is not known
+SHARING_ROUNDS = 40  # of scaling the variances by cell and by column in turn
 MOST_VALUES = 1 << 22  # in the rows of one replicate
 
 
@@ -83,6 +87,23 @@ class CellSource(RowSource):
         """One row for each cell."""
         return Batch.of_numbers(self.cells.means, self.cells.weights * self.subset.weight)
 
+    def lumps(self, coordinates: Coordinates, full: bool) -> Lumps:
+        """The cells in some scaled columns. Only a `full` covariance needs their correlations."""
+        cells, moments, scale = self.cells, self.subset.moments, coordinates.scale
+        sketches = (s for s in self.subset.sketches if isinstance(s, PlainSketch))
+        own = (
+            _variances(s, self.subset, cells.scale)[..., self.subset.indices(s)] for s in sketches
+        )
+        variances, gaps = np.concatenate(list(own), axis=1)
+        # A missing cell stands at the mean, with the variance of the cells that are present.
+        unknown = gaps * moments.squares / or_one(moments.present)
+        variances, offsets, within = variances + unknown, cells.means - moments.mean, None
+        if full:
+            within = moments.covariance - (offsets.T * cells.weights) @ offsets
+            within = (within + np.diag(cells.weights @ unknown)) / np.outer(scale, scale)
+        means = coordinates.from_rows(cells.means)
+        return Lumps(cells.weights, means, np.sqrt(variances) / scale, within)
+
     @cached_property
     def _shape(self) -> Array:
         """A root of the covariance within the cells or, where none is kept, of its diagonal."""
@@ -112,21 +133,51 @@ class CellSource(RowSource):
         return Batch.of_numbers(rows, np.tile(weights[owners], 2))
 
 
-def _best_cells(
-    sketch: PlainSketch, subset: Subset, scale: Array
-) -> tuple[Array, Array, Array] | None:
-    """The means, weights and scatters of the cells whose distance is most like the model's."""
-    chosen, variance = subset.indices(sketch), sketch.moments.variance
-    wanted, fill = np.zeros(len(variance)), sketch.moments.mean.copy()
-    wanted[chosen], fill[chosen] = variance[chosen] / scale**2, subset.means
+def _best_kind(sketch: PlainSketch, subset: Subset, scale: Array) -> tuple[Anchors, Cells] | None:
+    """The cells whose distance is most like the model's, if any is like it enough."""
+    variance, wanted = sketch.moments.variance, np.zeros(len(sketch.columns))
+    wanted[subset.indices(sketch)] = variance[subset.indices(sketch)] / scale**2
     overlaps = {k: overlap(variance / a.scale**2, wanted) for k, a in sketch.plan.anchors.items()}
     kind = max(overlaps, key=lambda kind: overlaps[kind])
     if overlaps[kind] < LEAST_OVERLAP:
         return None
-    anchors, cells = sketch.plan.anchors[kind], sketch.pooled[kind]
-    filled = cells.weights > 0
+    return sketch.plan.anchors[kind], sketch.pooled[kind]
+
+
+def _best_cells(
+    sketch: PlainSketch, subset: Subset, scale: Array
+) -> tuple[Array, Array, Array] | None:
+    """Their means, weights and scatters."""
+    if not (best := _best_kind(sketch, subset, scale)):
+        return None
+    (anchors, cells), chosen, variance = best, subset.indices(sketch), sketch.moments.variance
+    filled, fill = cells.weights > 0, sketch.moments.mean.copy()
+    fill[chosen] = subset.means
+    ratio = np.sum(variance[chosen] / scale**2) / (np.sum(variance / anchors.scale**2) or 1)
     means = anchors.means(cells, fill)[filled][:, chosen]
+    return means, cells.weights[filled], _scatters(cells)[filled] * ratio
+
+
+def _scatters(cells: Cells) -> Array:
+    """Each cell's sum of squares about its own mean, in its anchors' units."""
     scatters = cells.squares - np.sum(cells.sums * (cells.sums / or_one(cells.weights)[:, None]), 1)
-    scatters = np.where(scatters > ROUNDING * cells.squares, scatters, 0)[filled]
-    ratio = wanted.sum() / (np.sum(variance / anchors.scale**2) or 1)
-    return means, cells.weights[filled], scatters * ratio
+    return np.where(scatters > ROUNDING * cells.squares, scatters, 0)
+
+
+def _variances(sketch: PlainSketch, subset: Subset, scale: Array) -> Array:
+    """The variance of each of the sketch's numbers within each cell, and its missing share.
+
+    Their sums by cell and by column are exact. Between those, a variance goes with (mean − least)
+    × (greatest − mean). That is its value in a column of two values, and it vanishes where all of a
+    cell's rows are at one end of the range.
+    """
+    best, moments = _best_kind(sketch, subset, scale), sketch.moments
+    assert best is not None
+    (anchors, cells), filled = best, best[1].weights > 0
+    means, weights = anchors.means(cells, moments.mean)[filled], cells.weights[filled]
+    by_column = (moments.squares - weights @ (means - moments.mean) ** 2).clip(0) / anchors.scale**2
+    room = np.nan_to_num((means - moments.low) * (moments.high - means)).clip(0)
+    room = weights[:, None] * (room / or_one(room.max(axis=0)) + ROUNDING)
+    shared = scaled_to_margins(room, _scatters(cells)[filled], by_column, SHARING_ROUNDS)
+    gaps = np.zeros(means.shape) if cells.gaps is None else cells.gaps[filled]
+    return np.array([shared * anchors.scale**2, gaps]) / weights[:, None]

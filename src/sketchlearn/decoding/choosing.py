@@ -16,21 +16,38 @@ from sketchlearn.decoding.subset import Subset
 from sketchlearn.decoding.trees.source import TreeSource, has_trees
 from sketchlearn.sketching.profile import unpaired
 from sketchlearn.summaries.encoder import NARROW
+from sketchlearn.summaries.histograms import PILE
 from sketchlearn.summaries.thinning import THINNED_LIMIT
 
 NOISY_PAIRS = 0.01  # the `pair_noise` from which the density alone draws better synthetic numbers
+PILED_COLUMNS = 0.2  # of a wide table's: with so many, the trees serve a mixture
+
+
+def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
+    """They know the table's structure best, and its geometry less well than the density.
+
+    A wide table's mixture gains most by closing in on piles and gaps, if it has many. Those are
+    blurred in the cells, and lost from the features.
+    """
+    if purpose.use != "mixture":
+        return purpose.use in ("separation", "synthesis") and has_trees(subset)
+    if len(subset.schema) <= NARROW or not has_trees(subset):
+        return False
+    columns = map(subset.sketches[0].profile.continuous, subset.schema.names)
+    piled = [
+        own.missing > PILE * subset.weight or own.known_histogram().has_pile for own in columns
+    ]
+    return bool(np.mean(piled) >= PILED_COLUMNS)
 
 
 def _cells_serve(subset: Subset, purpose: Purpose) -> bool:
     """The cells keep every direction, and far more detail than the features."""
     is_wide = any(len(sketch.columns) > NARROW for sketch in subset.sketches)
-    needed = is_wide or is_many(purpose.clusters, len(subset.schema))
-    return purpose.use == "kmeans" and needed and has_cells(subset, purpose.standardize)
-
-
-def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
-    """They know the table's structure best, and its geometry less well than the density."""
-    return purpose.use in ("separation", "synthesis") and has_trees(subset)
+    needed = {
+        "kmeans": is_wide or is_many(purpose.clusters, len(subset.schema)),
+        "mixture": len(subset.schema) > NARROW,
+    }
+    return needed.get(purpose.use, False) and has_cells(subset, purpose.standardize)
 
 
 def _placed_serve(subset: Subset, purpose: Purpose) -> bool:
@@ -79,8 +96,8 @@ def _joined_serve(subset: Subset, purpose: Purpose) -> bool:
 
 # The first source that serves is used. A new one needs only a line here.
 SOURCES: list[tuple[type[RowSource], Callable[[Subset, Purpose], bool]]] = [
-    (CellSource, _cells_serve),
     (TreeSource, _trees_serve),
+    (CellSource, _cells_serve),
     (PlacedSource, _placed_serve),
     (ProductSource, _products_serve),
     (DensitySource, _density_serves),

@@ -10,8 +10,10 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Array, Seed, generator
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.estimators.clustering import ClusterEstimator
+from sketchlearn.execution.growing import Needs
 from sketchlearn.models.clustering.choosing import ClusterCounts, check_counts, choose_mixture
 from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances
+from sketchlearn.sketching.planning.anchors import CellChoice
 
 
 class GaussianMixture(DensityMixin, ClusterEstimator):
@@ -130,6 +132,11 @@ class GaussianMixture(DensityMixin, ClusterEstimator):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_covariances(self.covariance_type, self.reg_covar)
+
+    def _needs(self) -> Needs:
+        return Needs(
+            self.size, cells=CellChoice.for_mixture(self._counts()[-1], self.covariance_type)
+        )
 
     def _adopt(self, model: MixtureModel) -> None:
         self.n_components, self.covariance_type = len(model.weights), model.covariance_type

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sketchlearn.base.arrays import Array
+from sketchlearn.base.arrays import Array, compilable
 
 BLOCK = 1 << 21  # the most entries of conditional covariances to hold at once
 
@@ -22,9 +22,7 @@ class Gaps:
     """Where the NaNs of some rows are."""
 
     def __init__(self, rows: Array) -> None:
-        self.missing = np.isnan(rows.T)  # columns × rows
-        self._cells = np.nonzero(self.missing)
-        self._gappy = np.flatnonzero(self.missing.any(axis=1))
+        self.missing = np.isnan(rows.T, order="C")  # columns × rows
         self.blocks: list[Block] = []
         lacking = self.missing.sum(axis=0)
         for count in np.unique(lacking[lacking > 0]).tolist():
@@ -33,36 +31,35 @@ class Gaps:
             for some in np.array_split(members, pieces):
                 columns = np.nonzero(self.missing.T[some])[1].reshape(-1, count)
                 patterns, pattern_of = np.unique(columns, axis=0, return_inverse=True)
-                self.blocks.append(Block(some, patterns, pattern_of.ravel()))
+                self.blocks.append(Block(some, compilable(patterns), pattern_of.ravel()))
 
-    def complete(
-        self, offsets: Array, whitener: Array, mass: Array | None = None
-    ) -> tuple[Array, Array]:
+    def complete(self, offsets: Array, whitener: Array, mass: Array | None = None) -> Array:
         """Put each missing cell's conditional mean into `offsets`, which is columns × rows.
 
         The offsets are from the mean of a Gaussian, which `whitener` makes standard; a vector
-        stands for a diagonal matrix. The results are half the log-determinant of each row's
-        conditional covariance, and the sum of those covariances weighted by `mass`.
+        stands for a diagonal matrix. The result is half the log-determinant of each row's
+        conditional covariance or, given each row's `mass`, the weighted sum of those covariances.
         """
-        offsets[self._cells] = 0
+        from sketchlearn.points.gap_loops import fill
+
+        np.copyto(offsets, 0, where=self.missing)
         if whitener.ndim == 1:
-            shares = np.zeros(len(whitener)) if mass is None else self.missing @ mass
-            return -np.log(whitener) @ self.missing, shares / whitener**2
+            if mass is None:
+                return -np.log(whitener) @ self.missing
+            return self.missing @ mass / whitener**2
         precision = whitener.T @ whitener
         logs, total = np.zeros(offsets.shape[1]), np.zeros(precision.shape)
-        all_slopes = precision[self._gappy] @ offsets
+        slopes = offsets.T @ precision
         for block in self.blocks:
             places = block.patterns[:, :, None], block.patterns[:, None]
             covariances = np.linalg.inv(precision[places])
-            columns = block.patterns[block.pattern_of]
-            slopes = all_slopes[np.searchsorted(self._gappy, columns), block.rows[:, None]]
-            expected = -np.einsum("nij,nj->ni", covariances[block.pattern_of], slopes)
-            offsets[columns, block.rows[:, None]] = expected
-            logs[block.rows] = 0.5 * np.linalg.slogdet(covariances)[1][block.pattern_of]
-            if mass is not None:
+            fill(offsets, slopes, block.rows, block.patterns, block.pattern_of, covariances)
+            if mass is None:
+                logs[block.rows] = 0.5 * np.linalg.slogdet(covariances)[1][block.pattern_of]
+            else:
                 masses = np.bincount(block.pattern_of, mass[block.rows])
                 np.add.at(total, places, masses[:, None, None] * covariances)
-        return logs, total
+        return logs if mass is None else total
 
 
 def gaps_in(rows: Array) -> Gaps | None:

@@ -37,6 +37,12 @@ class Gaussians:
         logs = np.log(roots.diagonal(axis1=1, axis2=2) * spread).sum(axis=1)
         return np.linalg.inv(roots) / spread[:, None], -logs
 
+    @property
+    def precisions(self) -> Array:
+        """The inverses of full covariances."""
+        whiteners = self._factors[0]
+        return whiteners.transpose(0, 2, 1) @ whiteners
+
     def log_joint(self, rows: Array, gaps: Gaps | None = None) -> Array:
         """log(weight × density), components × rows. The density is that of the cells present."""
         whole, missing = self._log_terms(rows, gaps or gaps_in(rows))
@@ -69,7 +75,7 @@ class Gaussians:
         for mean, whitener, out in zip(self.means, whiteners, squares, strict=True):
             white = columns - mean[:, None]
             if gaps:
-                spreads.append(gaps.complete(white, whitener)[0])
+                spreads.append(gaps.complete(white, whitener))
             white = whitener @ white if whitener.ndim == 2 else white * whitener[:, None]
             np.einsum("ij,ij->j", white, white, out=out)
         constant = np.log(self.weights) + logs - len(columns) * LOG_ROOT_TAU
@@ -117,7 +123,7 @@ def maximise(
         anchor = previous.means[k] if gaps and previous else columns[:, mass.argmax()]
         offsets, unknown = columns - anchor[:, None], np.zeros(())
         if gaps and previous:
-            unknown = gaps.complete(offsets, previous._factors[0][k], mass)[1]
+            unknown = gaps.complete(offsets, previous._factors[0][k], mass)
         shift = offsets @ mass
         offsets -= shift[:, None]
         means.append(anchor + shift)

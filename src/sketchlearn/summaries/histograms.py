@@ -15,6 +15,8 @@ from sketchlearn.tables.batch import Batch
 
 ValueCounts: TypeAlias = tuple[Array, Array]  # distinct values, rising, and the weight of each
 _NO_VALUES: ValueCounts = np.empty(0), np.empty(0)
+PILE = 0.1  # of a column's cells; a value with as many is a pile, whatever its neighbours hold
+SMALL_PILE, STANDS_OUT = 0.04, 4  # so is one with this share, and this many times theirs
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +42,14 @@ class Histogram:
         return [
             Histogram(low, high, counts, 0.0) for low, high, counts in zip(*pieces, strict=True)
         ]
+
+    @property
+    def has_pile(self) -> bool:
+        """Whether one value is common enough for a component of a mixture to close in on it."""
+        shares = self.counts / self.counts.sum()
+        beside = np.maximum(np.r_[0, shares[:-1]], np.r_[shares[1:], 0])
+        heavy = shares >= np.clip(STANDS_OUT * beside, SMALL_PILE, PILE)
+        return bool((heavy & (self.lows == self.highs)).any())
 
     def moments(self) -> tuple[float, float]:
         """The mean and the variance; zeros if it holds no rows."""

@@ -17,15 +17,12 @@ from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
 from sketchlearn.sketching.profile import Profile
 from sketchlearn.sketching.sketch import Sketch
-from sketchlearn.summaries.histograms import Histogram
 from sketchlearn.tables.batch import Batch, join
 
 LEAST_SHARE = 0.05  # of the drawn rows, for each of several sketches
 RAKING_ROUNDS, DAMPING = 3, 0.5  # full steps would let the weights collapse onto a few rows
 MOST_PAIRS = 500  # to rake to, which bounds the time
 NEGLIGIBLE = 0.01  # of the largest variance; k-means gains nothing from raking such a column
-PILE = 0.1  # of a column's cells; a value with as many is a pile, whatever its neighbours hold
-SMALL_PILE, STANDS_OUT = 0.04, 4  # so is one with this share, and this many times theirs
 BLURRED = 0.03  # an error in rank from which a noisy histogram is worse than the density
 
 
@@ -80,7 +77,7 @@ class DensitySource(RowSource):
         for values, name in zip(moved.T, self.density.columns, strict=True):
             column = profile.continuous(name)
             histogram = column.known_histogram()
-            if self.purpose.use == "kmeans" or _has_pile(histogram):
+            if self.purpose.use == "kmeans" or histogram.has_pile:
                 values[inner] = into_buckets(values, weights, column, rng)[inner]
                 values[:] = out_of_gaps(values, histogram)
         return moved
@@ -111,11 +108,3 @@ class DensitySource(RowSource):
             if column.histogram and (not column.errors or column.errors.rank < BLURRED):
                 values[:] = match_histogram(values, np.ones(count), column, rng)
         return Batch.of_numbers(rows)
-
-
-def _has_pile(histogram: Histogram) -> bool:
-    """Whether one value is common enough for a component of a mixture to close in on it."""
-    shares = histogram.counts / histogram.counts.sum()
-    beside = np.maximum(np.r_[0, shares[:-1]], np.r_[shares[1:], 0])
-    heavy = shares >= np.clip(STANDS_OUT * beside, SMALL_PILE, PILE)
-    return bool((heavy & (histogram.lows == histogram.highs)).any())

@@ -11,11 +11,14 @@ from sketchlearn.base import limits
 from sketchlearn.base.arrays import Seed, generator
 from sketchlearn.base.errors import InputError
 from sketchlearn.base.threads import serial_blas
+from sketchlearn.decoding.cells import CellSource, has_cells
 from sketchlearn.decoding.choosing import choose_source
 from sketchlearn.decoding.density.density import components_for
 from sketchlearn.decoding.density.source import DensitySource
 from sketchlearn.decoding.source import Purpose, RowSource
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.decoding.trees.source import TreeSource
+from sketchlearn.models.clustering.cell_mixture import fit_cell_mixture
 from sketchlearn.models.clustering.classical import classical_kmeans, classical_mixture
 from sketchlearn.models.clustering.kmeans import KMeansModel, fit_kmeans
 from sketchlearn.models.clustering.mixture import MixtureModel, check_covariances, fit_mixture
@@ -124,11 +127,22 @@ def choose_mixture(
     def fit(source: RowSource, count: int, rng: np.random.Generator) -> MixtureModel:
         if decoder != "density":
             return classical_mixture(source, decoder, count, kind, reg_covar, rng)
-        return fit_mixture(source, count, kind, reg_covar, rng)
+        if isinstance(source, CellSource):
+            return fit_cell_mixture(source, count, kind, reg_covar, rng)
+        model = fit_mixture(source, count, kind, reg_covar, rng)
+        if isinstance(source, TreeSource) and has_cells(subset, purpose.standardize):
+            # Each summary blurs something, so the likelier model is the one that has lost less.
+            rival = fit(CellSource(subset, purpose, rng), count, rng)
+            return max(model, rival, key=lambda own: (own.verdict.good, own.log_likelihood))
+        return model
 
     check_covariances(kind, reg_covar)
     subset.numbers_only("a Gaussian mixture")
-    return _fit_each(subset, counts, Purpose("mixture"), decoder, fit, rng, advance)
+    if kind in ("full", "tied"):
+        needed = 32 * check_counts(counts, "K")[-1] * len(subset.schema) ** 2
+        limits.check_bytes(needed, "the covariances", "use --covariance diag")
+    purpose = Purpose("mixture", standardize=kind != "spherical")
+    return _fit_each(subset, counts, purpose, decoder, fit, rng, advance)
 
 
 def _fit_each(

@@ -1,13 +1,12 @@
-"""Gaussian mixtures from a density."""
+"""Gaussian mixtures from the rows of a source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
-from sketchlearn.base import limits
 from sketchlearn.base.archive import require
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError
@@ -41,6 +40,7 @@ MOST_VALUES = 1 << 22  # in the points that EM runs on, which bounds its time on
 EM_STEPS = 60  # the most in one run of EM
 ROUGH_TOLERANCE = 1e-3  # the gain in log-likelihood at which a trial run of EM stops
 FINE_TOLERANCE = 2e-4  # the gain in log-likelihood at which the final run of EM stops
+TOLERATED_WIDTH = 10  # columns up to which those two hold
 # Log-likelihood for each column, added to the gain so that a small one is not divided by.
 LEAST_STAKE = 0.1
 
@@ -107,13 +107,14 @@ def check_covariances(kind: str, reg_covar: float | None) -> None:
 
 
 def _density(source: RowSource) -> Density:
-    assert source.density is not None  # a mixture takes only numbers, and those always have one
+    assert source.density is not None  # only a density has axes
     return source.density
 
 
 def mixture_space(source: RowSource, kind: str, reduce: bool) -> Space:
     """A sphere is round in the table's units. The other shapes do not care about units."""
-    spread, subset = _density(source).ordinary_spread, source.subset
+    subset = source.subset
+    spread = source.density.ordinary_spread if source.density else subset.ordinary_spread
     units = np.full(len(spread), np.sqrt(np.mean(spread**2))) if kind == "spherical" else spread
     return Space.of(source, Inputs(subset.schema, subset.means), units, reduce)
 
@@ -130,8 +131,6 @@ def fit_mixture(
     source: RowSource, count: int, kind: str, reg_covar: float | None, rng: np.random.Generator
 ) -> MixtureModel:
     width, full = len(source.subset.schema), kind in ("full", "tied")
-    if full:
-        limits.check_bytes(32 * count * width**2, "the covariances", "use --covariance diag")
     has_gaps = source.subset.moments.missing_share.any()
     space = mixture_space(source, kind, reduce=full and not (has_gaps and width <= GAPS_WIDTH))
     most = max(MOST_VALUES // space.coordinates.dimension, 500)
@@ -148,8 +147,10 @@ def _merged_starts(space: Space, count: int, floor: Array) -> list[Gaussians]:
 
     K-means cuts across thin sheets of rows, and EM seldom finds them again from there.
     """
-    density, scale, starts = _density(space.source), space.coordinates.scale, []
-    for replicate in density.replicates if count > 1 and len(scale) <= NARROW else ():
+    density, scale, starts = space.source.density, space.coordinates.scale, []
+    if not density or count == 1 or len(scale) > NARROW:
+        return []
+    for replicate in density.replicates:
         own = [shell.gaussians(np.diag(1 / scale)) for shell in replicate.shells]
         weights = np.concatenate([some.weights for some in own]) / density.moments.weight
         means = np.concatenate([some.means for some in own]) - space.coordinates.centre / scale
@@ -165,6 +166,11 @@ def _along_axes(space: Space, floor: Array) -> Array:
     if space.coordinates.axes is None:
         return floor
     return np.full(space.coordinates.dimension, min(VARIANCE_FLOOR, floor.min()))
+
+
+def least_gain(tolerance: float, width: int, kind: str) -> float:
+    """A step's gain is a sum over the parameters, as is the noise from the drawn points."""
+    return tolerance * max(width / TOLERATED_WIDTH, 1) ** (2 if kind in ("full", "tied") else 1)
 
 
 def best_mixture(
@@ -183,14 +189,15 @@ def best_mixture(
         labels = rough.labels(rough.settle(rough.seeds(count, rng)))
         starts = [*starts, from_labels(points, weights, labels, kind, floor)]
     improved = partial(expectation_maximisation, rough.with_gaps, weights)
-    trials = side_by_side(lambda own: improved(own, kind, floor, EM_STEPS, ROUGH_TOLERANCE), starts)
+    roughly, finely = (least_gain(x, len(floor), kind) for x in (ROUGH_TOLERANCE, FINE_TOLERANCE))
+    trials = side_by_side(lambda own: improved(own, kind, floor, EM_STEPS, roughly), starts)
     # A merged start can spend a component where there are no points. It dies, and the next serves.
     wanted = max(len(mixture.weights) for mixture, _ in trials)
     fitted = []
     for mixture, _ in sorted(trials, key=lambda trial: -trial[1]):
         if len(mixture.weights) == wanted:
             refined, _ = expectation_maximisation(
-                fine.with_gaps, fine.weights, mixture, kind, floor, EM_STEPS, FINE_TOLERANCE
+                fine.with_gaps, fine.weights, mixture, kind, floor, EM_STEPS, finely
             )
             if len(refined.weights) == wanted:
                 return refined
@@ -213,44 +220,61 @@ def mixture_model(
     score = points.weights @ logs - units.sum()
     if points.missing.any():  # a missing cell has no units
         score += points.weights @ points.missing @ units
-    covariances, moments = mixture.covariances, space.moments
+    covariances = mixture.covariances
     if space.coordinates.axes is not None:
         covariances, lost = _with_remainder(space, space.coordinates.axes, mixture, floor)
         score += lost
-    means = space.coordinates.to_rows(mixture.means)
-    covariances = covariances * (np.outer(scale, scale) if covariances.ndim == 3 else scale**2)
-    from_moments = len(means) == 1 and not points.missing.any()
-    if from_moments:  # the moments give this case exactly
-        exact = moments.covariance if covariances.ndim == 3 else moments.variance
-        means = moments.mean[None].copy()
-        covariances = constrained(exact[None], np.ones(1), kind, floor * scale**2)
-        verdict = judge(single_fit(source))
-    else:
-        quality = None
-        if len(means) > 1:
-            remarks = [shows_no_groups(source)] if gain < NO_GAIN * len(own_floor) else []
-            quality = Quality("log-likelihood", score, score - gain, "one Gaussian", remarks)
-        at_stake = max(gain, 0) + LEAST_STAKE * len(own_floor)
-        fit = MixtureFit(
-            subset=source.subset,
-            source=source,
-            density=source.density,
-            components=len(means),
-            disagreement=_disagreement(points, mixture, logs, kind, own_floor) / at_stake,
-            figures={"misfit": points.misfit or 0.0},
-            space=space,
-            points=points,
-            assign=mixture.labels,
-            regret=regret,
-            mixture=mixture,
-            kind=kind,
-            floor=own_floor,
-            at_stake=at_stake,
-        )
-        verdict = judge(fit, quality=quality)
-    order = np.argsort(-mixture.weights.round(12), kind="stable")
-    fitted = Gaussians(mixture.weights[order], means[order], covariances[order])
+    if len(mixture.weights) == 1 and not points.missing.any():
+        return single_gaussian(space, kind, floor, score)
+    at_stake = max(gain, 0) + LEAST_STAKE * len(own_floor)
+    fit = MixtureFit(
+        subset=source.subset,
+        source=source,
+        density=source.density,
+        components=len(mixture.weights),
+        disagreement=_disagreement(points, mixture, logs, kind, own_floor) / at_stake,
+        figures={"misfit": points.misfit or 0.0},
+        space=space,
+        points=points,
+        assign=mixture.labels,
+        regret=regret,
+        mixture=mixture,
+        kind=kind,
+        floor=own_floor,
+        at_stake=at_stake,
+    )
+    quality = likelihood_quality(space, score, gain) if fit.components > 1 else None
+    widened = replace(mixture, covariances=covariances)
+    return in_table_units(space, widened, kind, score, judge(fit, quality=quality))
+
+
+def single_gaussian(space: Space, kind: str, floor: Array, score: float) -> MixtureModel:
+    """The moments give it exactly."""
+    moments, source = space.moments, space.source
+    exact = moments.covariance if kind in ("full", "tied") else moments.variance
+    covariances = constrained(exact[None], np.ones(1), kind, floor * space.coordinates.scale**2)
+    fitted = Gaussians(np.ones(1), moments.mean[None].copy(), covariances)
+    verdict = judge(single_fit(source))
     return MixtureModel(Inputs(source.subset.schema), verdict, fitted, kind, float(score))
+
+
+def likelihood_quality(space: Space, score: float, gain: float) -> Quality:
+    """`gain` is over one Gaussian."""
+    remarks = (
+        [shows_no_groups(space.source)] if gain < NO_GAIN * space.coordinates.dimension else []
+    )
+    return Quality("log-likelihood", score, score - gain, "one Gaussian", remarks)
+
+
+def in_table_units(
+    space: Space, mixture: Gaussians, kind: str, score: float, verdict: Verdict
+) -> MixtureModel:
+    """The means are points of the space, and the covariances are of its scaled columns."""
+    scale, order = space.coordinates.scale, np.argsort(-mixture.weights.round(12), kind="stable")
+    units = np.outer(scale, scale) if mixture.covariances.ndim == 3 else scale**2
+    means, covariances = space.coordinates.to_rows(mixture.means), mixture.covariances * units
+    fitted = Gaussians(mixture.weights[order], means[order], covariances[order])
+    return MixtureModel(Inputs(space.source.subset.schema), verdict, fitted, kind, float(score))
 
 
 def _single_score(points: Points, kind: str, floor: Array) -> float:

@@ -8,6 +8,7 @@ from sketchlearn.decoding.density.density import SHRUNK
 from sketchlearn.models.verdict import fits
 from sketchlearn.models.verdict.remedies import DRIFT_REMEDY, NOISE_REMEDY, remedy
 from sketchlearn.models.verdict.verdict import Check
+from sketchlearn.summaries.encoder import NARROW
 
 TRIAL_POINTS = 6_000  # drawn to see which clusters each shell has
 # Two centres are told apart if this share of the finest frequencies differ by a radian.
@@ -89,6 +90,20 @@ def unseen_directions(fit: fits.KMeansFit, limit: float) -> Check | None:
         f"{fit.components} clusters may differ in more"
     )
     return Check("blind", gain / fit.cost, limit, reason, remedy(fit))
+
+
+def unseen_shapes(fit: fits.MixtureFit, limit: float) -> Check | None:
+    """The share of a wide table's directions in which full covariances are assumed alike."""
+    if not fit.density or fit.density.basis is None or fit.kind != "full":
+        return None
+    width, followed = fit.density.basis.shape
+    if width <= NARROW:  # a few columns of a wide table, which the next check is for
+        return None
+    reason = f"the components' shapes are known in only {followed} of the {width} directions"
+    helps = "a sketch with --cells, or one of fewer columns, would show them"
+    if fit.is_noisy:
+        helps = "a sketch of fewer columns would show them"
+    return Check("unseen_shapes", 1 - followed / width, limit, reason, helps)
 
 
 def assumed_columns(fit: fits.Fit, limit: float) -> Check | None:

@@ -73,6 +73,13 @@ class MixtureFit(ClustersFit):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CellMixtureFit(Fit):
+    """A mixture whose components are made of whole cells."""
+
+    shaped: float  # the share of the covariance within its cells that follows their means
+
+
+@dataclass(frozen=True, kw_only=True)
 class PredictorFit(Fit):
     explained: float  # the share of the target's variance, or of the log-loss
 

@@ -104,8 +104,9 @@ class Verdict:
             gap, limit = self.evidence["disagreement"], self.evidence["limit"]
             return f"good (two decodings disagree by {gap:.1%}; the limit is {limit:.1%})"
         if "cells" in self.evidence:
-            cells, bound = self.evidence["cells"], self.evidence["cost_bound"]
-            return f"good (from {cells:,} cells; the cost is at most {bound:.4g})"
+            bound = self.evidence.get("cost_bound")
+            most = "" if bound is None else f"; the cost is at most {bound:.4g}"
+            return f"good (from {self.evidence['cells']:,} cells{most})"
         return "good (exact, from the moments)" if self.evidence.get("exact") else "good"
 
 

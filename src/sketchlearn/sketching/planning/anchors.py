@@ -28,14 +28,24 @@ def cells_for(clusters: int, width: int) -> int:
     return min(max(each * clusters, DEFAULT_CELLS), limits.CELLS)
 
 
+def cells_for_gaussians(count: int, width: int) -> int:
+    """Enough cells for a mixture with so many full covariances."""
+    return min(max(2 * count * width, DEFAULT_CELLS), limits.CELLS)
+
+
 @dataclass(frozen=True)
 class CellChoice:
     """What is known, before the pass, of the cells that will be wanted."""
 
     count: int | None = None  # as the user gave it
     clusters: int = 0  # the largest K that will be fitted, if that is known
+    gaussians: int = 0  # the same, for a mixture with full covariances
     standardize: bool | None = None  # whether that fit will be; None if there may be others
     periods: int = 1  # that the rows will be split into, each with cells of its own
+
+    @classmethod
+    def for_mixture(cls, count: int, kind: str) -> "CellChoice":
+        return cls(gaussians=count * (kind == "full"), standardize=kind != "spherical")
 
     def resolved(self, width: int, rows: int, groups: int, kinds: int) -> int:
         """The cells of each kind. Only a number that the user gave may make the sketch large."""
@@ -46,7 +56,9 @@ class CellChoice:
             wanted = max(min(cells_for(self.clusters, width), affordable), 3 * self.clusters)
             return min(wanted, limits.ARRAY_BYTES // (32 * width * kinds * groups))
         count = min(DEFAULT_CELLS // kinds, rows // 2, affordable)
-        if kinds > 1:  # columns of unlike scales are no embedding, so the pass should stay cheap
+        if self.gaussians:
+            count = min(cells_for_gaussians(self.gaussians, width), rows // 2, affordable)
+        elif kinds > 1:  # columns of unlike scales are no embedding, so the pass should stay cheap
             count = min(count, PER_COLUMN * width)
         return count if width > NARROW and count >= FEWEST_CELLS else 0
 
