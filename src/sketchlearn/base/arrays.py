@@ -57,6 +57,18 @@ def on_gpu(data: Any) -> bool:
     return hasattr(data, "__cuda_array_interface__") or hasattr(data, "copy_to_host")
 
 
+def on_host(data: Any) -> Any:
+    """A copy of an array that is on a GPU. Anything else stays as it is."""
+    if not on_gpu(data):
+        return data
+    if hasattr(data, "copy_to_host"):  # Numba's
+        return data.copy_to_host()
+    try:
+        return np.from_dlpack(data, device="cpu")
+    except (BufferError, RuntimeError) as error:
+        raise InputError(f"an array of {data.dtype} cannot be read from the GPU: {error}") from None
+
+
 def as_rows(values: Any, what: str) -> Array:
     """A finite float64 matrix with at least one row. A vector is one column."""
     rows = np.asarray(values)

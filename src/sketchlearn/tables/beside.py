@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sketchlearn.base.arrays import Array
+from sketchlearn.base.arrays import Array, on_host
 from sketchlearn.base.errors import InputError
 from sketchlearn.tables.arrow_types import plain_columns
 from sketchlearn.tables.batch import Batch, Coded
@@ -29,7 +29,7 @@ class Beside:
     @classmethod
     def of(cls, choice: Choice, rows: int | None) -> "Beside":
         """`rows` is the table's, or None if they cannot be counted before they are read."""
-        weights, by = (None if isinstance(x, str) else x for x in (choice.weights, choice.by))
+        weights, by = (None if isinstance(x, str) else on_host(x) for x in (choice.weights, choice.by))
         for name, given in (("sample_weight", weights), ("by", by)):
             if given is not None:
                 _check_length(name, given, rows, choice.private)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from sketchlearn.base.arrays import Array, on_gpu
+from sketchlearn.base.arrays import Array, on_gpu, on_host
 from sketchlearn.base.errors import InputError, need
 from sketchlearn.tables import arrow_types
 from sketchlearn.tables.batch import Batch, batch_rows
@@ -85,8 +85,9 @@ def _as_table(data: Any, name: str, private: Selection | None) -> Any:
         return pa.table(data)
     if is_instance(data, "scipy.sparse", "spmatrix", "sparray"):
         return data.tocsr()
-    if on_gpu(data):
-        return _device_array(data, name)
+    if on_gpu(data) and (matrix := _device_matrix(data)) is not None:
+        return matrix
+    data = on_host(data)
     try:
         array = np.asanyarray(data) if np.ma.isMaskedArray(data) else np.asarray(data)
     except ValueError:
@@ -114,17 +115,13 @@ def from_polars(frame: Any) -> pa.Table:
     return frame.with_columns(**dict.fromkeys(nested)).to_arrow()
 
 
-def _device_array(data: Any, name: str) -> Any:
-    if not hasattr(data, "copy_to_host"):
-        data = need("numba.cuda", "cuda", "an array on a GPU").as_cuda_array(data)
-    size = data.dtype.itemsize
-    if (
-        data.dtype.kind not in "iuf"
-        or data.ndim != 2
-        or data.strides != (data.shape[1] * size, size)
-    ):
-        raise InputError(f"{name} is on a GPU, where it must be a C-contiguous matrix of numbers")
-    return data
+def _device_matrix(data: Any) -> Any:
+    """Numba's view of it, if it is a C-contiguous matrix of numbers. Kernels read no other."""
+    cuda = need("numba.cuda", "cuda", "an array on a GPU")
+    cuda.synchronize()  # PyTorch does not say which stream may still be writing it
+    matrix = data if hasattr(data, "copy_to_host") else cuda.as_cuda_array(data)
+    size, is_numeric = matrix.dtype.itemsize, matrix.dtype.kind in "iuf" and matrix.ndim == 2
+    return matrix if is_numeric and matrix.strides == (matrix.shape[1] * size, size) else None
 
 
 def _from_columns(items: Iterable[tuple[Any, Any]], private: Selection | None) -> pa.Table:
@@ -204,7 +201,7 @@ class ArrayPiece(Slice):
     def _rows(self, span: slice) -> Array:
         rows = self.data[span]
         rows = rows.toarray() if hasattr(rows, "toarray") else rows
-        return rows.copy_to_host() if hasattr(rows, "copy_to_host") else rows
+        return on_host(rows)
 
 
 def _matrix_column(rows: Array, name: str) -> pa.Array:
