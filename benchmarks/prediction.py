@@ -8,6 +8,7 @@ import pandas as pd
 from broad_tables import as_they_come
 from common import available, heading, mixed_tables, row, run, spread
 from fidelity import NOT_MODELLED
+from queries import public_bounds
 from sklearn import datasets
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -191,5 +192,27 @@ def curves():
         )
 
 
+def private_promises():
+    """Each good model's expected R² less its score on the other half of the table."""
+    targets = {"adult": "age", "wages": "realrinc", "lending": "int_rate", "weather": "temp"}
+    targets |= {"housing": "sales", "hotel": "avg_price_per_room", "mothers": "age"}
+    excess = {kind: [] for kind in ("linear", "additive", "trees")}
+    for name, _, frame in mixed_tables(targets):
+        frame = frame.loc[:, frame.nunique() > 1].select_dtypes(exclude=["datetime", "datetimetz"])
+        bounds, target = public_bounds(frame), targets[name]
+        frame = frame[list(bounds)].dropna(subset=target).sample(frac=1, random_state=0)
+        train, test = frame[::2], frame[1::2]
+        for epsilon, delta in ((0.3, 1e-6), (3, 1e-6), (1, 0)):
+            sketch = sl.sketch(train, bounds=bounds, epsilon=epsilon, delta=delta, progress=False)
+            for kind, found in excess.items():
+                model = sl.Regressor(kind).fit_sketch(sketch, target)
+                if model.verdict_ == "good":
+                    score = model.score(test.drop(columns=target), test[target])
+                    found.append(model.evidence_["quality"]["expected"] - score)
+    heading("Promises from private sketches", "Kind", "Good", "Median", "Least", "Most")
+    for kind, found in excess.items():
+        row(kind, len(found), np.median(found), min(found), max(found))
+
+
 if __name__ == "__main__":
-    run(whole_tables, promises, awkward, private, images, curves)
+    run(whole_tables, promises, awkward, private, private_promises, images, curves)

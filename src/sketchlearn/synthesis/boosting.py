@@ -82,18 +82,31 @@ def fit_trees(
         classes = tuple(sorted(truth.used().levels, key=natural_order))
         if not 1 < len(classes) <= MOST_CLASSES:
             raise InputError(f"trees tell 2 to {MOST_CLASSES} classes apart, not {len(classes):,}")
-        truth = truth.places({name: k for k, name in enumerate(classes)}, 0, 0)
-    cells = zip(schema.categories, rows.categories, strict=True)
+    real = _real_rows(subset, target)
+    cells, truth = zip(schema.categories, rows.categories, strict=True), _numbered(truth, classes)
     inputs = Inputs(
         schema, None, {n: _in_order(own, truth, classify) for n, own in cells}, coded=True
     )
-    present = sum(s.profile[target].present if target else s.weight for s in subset.sketches)
-    real = subset.effective_rows * present / subset.weight
-    trees, explained, quality = _Training(inputs.vectors(rows), truth, len(classes), real).run()
+    training = _Training(inputs.vectors(rows), truth, len(classes), real)
+    trees, judged = training.run()
+    scores = training.scores(judged)
+    if any(sketch.privacy for sketch in subset.sketches):
+        # Trees also learn the noise. To see what that seems to gain, they are trained with as much
+        # noise again, and then tried on the rows that have none of it.
+        seed = int(rng.integers(2**63))
+        noisier = replace(subset, sketches=tuple(s.jittered(1, seed) for s in subset.sketches))
+        rows, other, _ = _drawn(noisier, schema, target, classify, rng)
+        again = replace(training, vectors=inputs.vectors(rows), truth=_numbered(other, classes))
+        misled = again.as_from_real_rows()
+        scores -= np.maximum(again.scores(misled) - training.scores(misled), 0)
+    explained, expected = scores.clip(-1).tolist()
     if not classes:  # the rows lack the far values that only one or two have
         moments = subset.select([str(target)]).moments
         explained *= min(truth.var() * moments.present[0] / (moments.squares[0] or 1), 1)
-        quality = replace(quality, expected=explained)
+        quality = Quality("R²", explained, 0.0, "always guessing the mean")
+    else:
+        commonest = np.bincount(truth).max() / len(truth)
+        quality = Quality("accuracy", expected, commonest, "always guessing the commonest class")
     fit = PredictorFit(subset=subset, explained=explained, from_tables=True)
     own = judge(fit, quality=replace(quality, remarks=remarks_on(explained, UNSEEN)))
     evidence = {k: v for k, v in drawn.evidence.items() if k not in ("disagreement", "limit")}
@@ -102,6 +115,17 @@ def fit_trees(
     if classes:
         return BoostedClassifier(inputs, verdict, classes, np.bincount(truth) / len(truth), trees)
     return BoostedRegression(inputs, verdict, str(target), trees)
+
+
+def _real_rows(subset: Subset, target: str | None) -> float:
+    present = sum(s.profile[target].present if target else s.weight for s in subset.sketches)
+    return subset.effective_rows * present / subset.weight
+
+
+def _numbered(truth: Array | Coded, classes: tuple[str, ...]) -> Array:
+    if not isinstance(truth, Coded):
+        return truth
+    return truth.places({name: k for k, name in enumerate(classes)}, 0, 0)
 
 
 def _drawn(
@@ -161,26 +185,42 @@ class _Training:
     classes: int  # 0 for a regression
     real: float  # the rows that these stand for
 
-    def run(self) -> tuple[Ensemble, float, Quality]:
-        """The trees, the share of the variance or the log-loss that they explain, and in words."""
-        held = int(HELD_OUT * len(self.truth))
-        count = min(len(self.truth) - held, MOST_WORK // max(self.classes, 1) + 10 * self.classes)
-        model = self._fitted(held, count)
-        judged = model if self.real > count / 2 else self._fitted(held, max(int(self.real), 20))
-        vectors, truth = self.vectors[:held], self.truth[:held]
-        if not self.classes:
-            r2 = float(judged.score(vectors, truth))
-            return Ensemble.of(model), r2, Quality("R²", r2, 0.0, "always guessing the mean")
-        shares, chances = np.bincount(self.truth) / len(self.truth), judged.predict_proba(vectors)
-        loss = -np.log(chances[np.arange(held), truth].clip(1e-6)).mean()
-        accuracy = float(np.mean(chances.argmax(axis=1) == truth))
-        quality = Quality("accuracy", accuracy, shares.max(), "always guessing the commonest class")
-        return Ensemble.of(model), float(1 + loss / (shares @ np.log(shares))), quality
+    @property
+    def _held(self) -> int:
+        return int(HELD_OUT * len(self.truth))
 
-    def _fitted(self, held: int, count: int) -> Any:
+    @property
+    def _most(self) -> int:
+        affordable = MOST_WORK // max(self.classes, 1) + 10 * self.classes
+        return min(len(self.truth) - self._held, affordable)
+
+    def run(self) -> tuple[Ensemble, Any]:
+        """The trees, and those to judge them by."""
+        model = self._fitted(self._most)
+        return Ensemble.of(model), model if self.real > self._most / 2 else self.as_from_real_rows()
+
+    def as_from_real_rows(self) -> Any:
+        return self._fitted(min(max(int(self.real), 20), self._most))
+
+    def scores(self, model: Any) -> Array:
+        """On the held-out rows: the share of the variance or the log-loss that a model explains,
+        and its R² or accuracy."""
+        vectors, truth = self.vectors[: self._held], self.truth[: self._held]
+        if not self.classes:
+            return np.full(2, model.score(vectors, truth))
+        shares, chances = (
+            np.bincount(self.truth) / len(self.truth),
+            np.zeros((len(truth), self.classes)),
+        )
+        chances[:, model.classes_] = model.predict_proba(vectors)
+        loss = -np.log(chances[np.arange(len(truth)), truth].clip(1e-6)).mean()
+        entropy = -shares @ np.log(or_one(shares))
+        return np.array([1 - loss / (entropy or 1), np.mean(chances.argmax(axis=1) == truth)])
+
+    def _fitted(self, count: int) -> Any:
         from sklearn import ensemble
 
-        rows = np.arange(held, min(held + count, len(self.truth)))
+        rows = np.arange(self._held, self._held + count)
         if self.classes:  # each must be among the rows
             rows = np.union1d(rows, np.unique(self.truth, return_index=True)[1])
         repeats = max(len(rows) / self.real, 1)

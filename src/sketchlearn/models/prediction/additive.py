@@ -126,9 +126,10 @@ def _for_linear_model(whole: Subset, target: str) -> Subset | None:
     """The columns of a linear model that is used instead, if it does better than the terms.
 
     It may, since the moments see what is finer than a bin, and the sums by level see every level.
+    Noisy moments would promise that much, and often fail to keep it.
     """
     schema = whole.schema
-    if whole.missing(target) and any(sketch.privacy for sketch in whole.sketches):
+    if any(sketch.privacy for sketch in whole.sketches):
         return None
     summed = all(set(s.profile.level_sums) >= set(schema.categories) for s in whole.sketches)
     levels = sum(len(counted_levels(whole, name)) for name in schema.categories)

@@ -53,6 +53,7 @@ def _linear(subset: Subset, target: str, alpha: float, rng: np.random.Generator)
     if replicates:
         pairs = [replicates, *(best_moments(numbers, rng)[1] for _ in range(NOISE_TRIALS - 1))]
         moved = np.mean([_moved_by_noise(numbers, pair, index, alpha) for pair in pairs])
+        r2 = max(r2 - float(moved), -1.0)  # it was fitted to the noise, which new rows lack
         fits = [
             MomentsFit(subset=subset, disagreement=float(moved)),
             PredictorFit(subset=subset, explained=r2, from_tables=bool(design.levels)),
