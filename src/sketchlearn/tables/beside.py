@@ -29,7 +29,9 @@ class Beside:
     @classmethod
     def of(cls, choice: Choice, rows: int | None) -> "Beside":
         """`rows` is the table's, or None if they cannot be counted before they are read."""
-        weights, by = (None if isinstance(x, str) else on_host(x) for x in (choice.weights, choice.by))
+        weights, by = (
+            None if isinstance(x, str) else on_host(x) for x in (choice.weights, choice.by)
+        )
         for name, given in (("sample_weight", weights), ("by", by)):
             if given is not None:
                 _check_length(name, given, rows, choice.private)

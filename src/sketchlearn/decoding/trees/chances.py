@@ -54,7 +54,7 @@ class Chances:
         used, serving = np.unique(of_leaves, return_inverse=True)
         exact = exact + 1e-12 * exact.sum()
         in_run = (exact / np.bincount(tree.runs, exact)[tree.runs]).astype(np.float32)
-        ends = np.cumsum(chances[used][:, tree.runs] * in_run, axis=1)
+        ends = np.cumsum(chances[used].take(tree.runs, axis=1) * in_run, axis=1)
         trends = tree.trends[large[used]] / 100
         by_node = serving[tree.leaves_before[:-1]].astype(np.uint32)
         return cls(tree, by_node, ends / ends[:, -1:], trends)
@@ -82,12 +82,15 @@ class Chances:
         from sketchlearn.decoding.trees.loops import invert, spread
 
         steps = 1 / or_one(np.bincount(nodes, minlength=len(self.ends)))
-        shares, bins = np.empty(len(nodes)), np.empty(len(nodes), np.uint16)
-        spread(nodes, rng.permutation(len(nodes)), steps * rng.random(len(steps)), steps, shares)
+        shares, width = rng.random(len(nodes)), self.ends.shape[1]
+        spread(
+            nodes, np.empty(len(nodes), np.uint32), steps * rng.random(len(steps)), steps, shares
+        )
         if self.standards:
             self._follow_trends(nodes, index, shares)
-        invert(self.ends, nodes, shares.clip(0, 1 - 1e-9, out=shares), bins)
-        return bins
+        places = np.multiply(nodes, width, dtype=np.uintp)
+        invert(self.ends.ravel(), width, places, shares.clip(0, 1 - 1e-9, out=shares))
+        return places.astype(np.uint32) - nodes * np.uint32(width)
 
     def _follow_trends(self, nodes: Array, index: Array, shares: Array) -> None:
         """Tie the quantiles of the cells that are present to the index, by a Gaussian copula."""
