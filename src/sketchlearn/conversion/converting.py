@@ -68,10 +68,8 @@ def convert(sketch: "Sketch | PathLike", *, like: "Sketch | PathLike") -> Sketch
 
 def lost_columns(sketch: Sketch, like: Sketch) -> list[str]:
     """The columns that hold values, and that a conversion would drop."""
-    removed, columns = (
-        ColumnMap(sketch.plan.schema, like.plan.schema).removed,
-        sketch.profile.columns,
-    )
+    removed = ColumnMap(sketch.plan.schema, like.plan.schema).removed
+    columns = sketch.profile.columns
     return [name for name in removed if name in columns and columns[name].present > 0]
 
 

@@ -11,13 +11,13 @@ from sketchlearn.conversion.columns import ColumnMap
 from sketchlearn.conversion.geometry import geometry, is_faithful, source_of_numbers
 from sketchlearn.sketching.plain import PlainSketch
 from sketchlearn.sketching.plan import Plan
-from sketchlearn.sketching.reading import Reading
+from sketchlearn.sketching.reading import Reading, why_unplanned
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.protocol import Summaries
 from sketchlearn.synthesis.stand_ins import stand_in_count, stand_ins
 from sketchlearn.synthesis.synthesiser import drawn_schema
 from sketchlearn.tables.batch import Batch
-from sketchlearn.tables.schema import EMPTY, NEW, RETYPED
+from sketchlearn.tables.schema import RETYPED
 
 FROM_PAIRS = ("binning", "forest", "rules", "formulas", "determinations")  # parts of a plan
 QUICK = 0.1  # of the usual effort in drawing rows, for a caller that wants only coarse tables
@@ -85,8 +85,7 @@ def _of_group(
 def _reading(sketch: PlainSketch, like: Sketch, columns: ColumnMap) -> Reading:
     """As if the rows had been sketched `like` the other sketch."""
     old, renamed = sketch.reading, {o: n for n, o in columns.sources.items()}
-    known = {name: why for name, why in like.left_out.items() if why != EMPTY}
-    removed = {n: known.get(n, NEW) for n in columns.removed if n not in old.absent}
+    removed = {n: why_unplanned(n, like.left_out) for n in columns.removed if n not in old.absent}
     return replace(
         old,
         left_out={**old.left_out, **removed, **dict.fromkeys(columns.retyped, RETYPED)},

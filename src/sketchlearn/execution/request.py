@@ -17,14 +17,14 @@ from sketchlearn.execution.scan import Scan
 from sketchlearn.privacy.sketch import PrivateSketch
 from sketchlearn.sketching.domains import Range
 from sketchlearn.sketching.plain import PlainSketch
-from sketchlearn.sketching.reading import Conventions
+from sketchlearn.sketching.reading import Conventions, why_unplanned
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS
 from sketchlearn.tables.formats.partitions import is_dask
 from sketchlearn.tables.formats.spark import is_spark
 from sketchlearn.tables.names import NOT_CHOSEN, as_names, unasked
 from sketchlearn.tables.pieces import LateColumns
-from sketchlearn.tables.schema import EMPTY, NEW, Schema
+from sketchlearn.tables.schema import NEW, Schema
 from sketchlearn.tables.table import Choice, ReadOptions, Table
 
 if TYPE_CHECKING:
@@ -227,10 +227,9 @@ def _with_new_columns_named(shard: PlainSketch, first: Sketch) -> PlainSketch:
     """A column that the first sketch left out keeps its reason, and any other has appeared."""
     if first.plan.domains or (first.plan.encoder and first.plan.encoder.source != FROM_ROWS):
         return shard
-    known = {name: why for name, why in first.left_out.items() if why != EMPTY}
-    known |= {first.by or "": NOT_CHOSEN}
+    known = {**first.left_out, first.by or "": NOT_CHOSEN}
     left_out = {
-        name: known.get(name, NEW) if why == NOT_CHOSEN else why
+        name: why_unplanned(name, known) if why == NOT_CHOSEN else why
         for name, why in shard.reading.left_out.items()
     }
     return replace(shard, reading=replace(shard.reading, left_out=left_out))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from sketchlearn.base.archive import require, texts
+from sketchlearn.tables.schema import EMPTY, NEW
 
 MOST_NOTES = 100  # that a running total keeps; the latest win
 
@@ -34,6 +35,11 @@ class Conventions:
         require(isinstance(own.weights, str | None) and own.missing in ("keep", "drop"))
         require(own.decimal in (None, ".", ","))
         return own
+
+
+def why_unplanned(name: str, left_out: Mapping[str, str]) -> str:
+    """Why a column is not in a first sketch's plan: as that sketch gave, or else it is new."""
+    return NEW if left_out.get(name, EMPTY) == EMPTY else left_out[name]
 
 
 @dataclass(frozen=True)
