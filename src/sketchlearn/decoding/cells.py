@@ -177,7 +177,7 @@ def _variances(sketch: PlainSketch, subset: Subset, scale: Array) -> Array:
     means, weights = anchors.means(cells, moments.mean)[filled], cells.weights[filled]
     by_column = (moments.squares - weights @ (means - moments.mean) ** 2).clip(0) / anchors.scale**2
     room = np.nan_to_num((means - moments.low) * (moments.high - means)).clip(0)
-    room = weights[:, None] * (room / or_one(room.max(axis=0)) + ROUNDING)
-    shared = scaled_to_margins(room, _scatters(cells)[filled], by_column, SHARING_ROUNDS)
     gaps = np.zeros(means.shape) if cells.gaps is None else cells.gaps[filled]
+    room = (weights[:, None] - gaps).clip(0) * (room / or_one(room.max(axis=0)) + ROUNDING)
+    shared = scaled_to_margins(room, _scatters(cells)[filled], by_column, SHARING_ROUNDS)
     return np.array([shared * anchors.scale**2, gaps]) / weights[:, None]

@@ -20,14 +20,15 @@ from sketchlearn.summaries.histograms import PILE
 from sketchlearn.summaries.thinning import THINNED_LIMIT
 
 NOISY_PAIRS = 0.01  # the `pair_noise` from which the density alone draws better synthetic numbers
-PILED_COLUMNS = 0.2  # of a wide table's: with so many, the trees serve a mixture
+# The trees serve a wide table's mixture if it has this share of columns with piles, or so few rows.
+PILED_COLUMNS, FEW_ROWS = 0.2, 3_000
 
 
 def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
     """They know the table's structure best, and its geometry less well than the density.
 
     A wide table's mixture gains most by closing in on piles and gaps, if it has many. Those are
-    blurred in the cells, and lost from the features.
+    blurred in the cells, and lost from the features. A small table's cells are easily overfitted.
     """
     if purpose.use != "mixture":
         return purpose.use in ("separation", "synthesis") and has_trees(subset)
@@ -37,7 +38,7 @@ def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
     piled = [
         own.missing > PILE * subset.weight or own.known_histogram().has_pile for own in columns
     ]
-    return bool(np.mean(piled) >= PILED_COLUMNS)
+    return subset.rows < FEW_ROWS or bool(np.mean(piled) >= PILED_COLUMNS)
 
 
 def _cells_serve(subset: Subset, purpose: Purpose) -> bool:

@@ -16,7 +16,7 @@ NEGLIGIBLE = 1e-6  # the share of a lump, below which a component's covariance l
 # The most that the shape of a component's lumps follows that of their means. The directions that
 # set lumps apart are narrower within them, so it never does so wholly.
 MOST_FOLLOWED = 2 / 3
-LEAST_VARIANCE = 1e-6  # of the largest, in a matrix that is to be inverted
+LEAST_VARIANCE = 1e-7  # of the largest, in a matrix that is to be inverted
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Lumps:
         """That which gives the mean covariance, or the nearest valid one."""
         assert self.within is not None
         spread = self.deviations * np.sqrt(self.weights)[:, None]
-        valid = _power(self.within / or_one(spread.T @ spread), 1)
+        valid = _power((self.within / or_one(spread.T @ spread)).clip(-1, 1), 1)
         return valid / np.sqrt(np.outer(valid.diagonal(), valid.diagonal()))
 
     def log_joint(self, mixture: Gaussians) -> Array:
@@ -68,19 +68,24 @@ class Lumps:
         means = np.array([part.mean for part in parts])
         return Gaussians(weights, means, constrained(np.array(spreads), weights, kind, floor))
 
-    def shaped(self, shares: Array, floor: Array) -> tuple[Gaussians, float]:
-        """A full mixture in which the lumps take on the shape of their own component.
+    def shaped(self, shares: Array, kind: str, floor: Array) -> tuple[Gaussians, float]:
+        """Full or tied covariances, in which the lumps take on the shape of their own component.
 
         The second result is the share of their covariance that this has decided.
         """
         weights, parts = self._parts(shares)
         assert self.within is not None
         between = np.array([part.between for part in parts])
-        carry = _transport(np.tensordot(weights, between, 1), self.within)
-        within, followed = zip(*(part.shaped(carry, floor) for part in parts), strict=True)
-        covariances = constrained(between + within, weights, "full", floor)
+        usual = np.tensordot(weights, between, 1)
+        # In z-scores, so that a column with a sentinel does not drown the others.
+        units = np.sqrt(np.abs(usual + self.within).diagonal() + floor)
+        carry = _transport(usual, self.within, units)
+        within, followed = zip(*(part.shaped(carry, units, floor) for part in parts), strict=True)
+        # Their mean is known. Meeting it keeps each exact relation between columns.
+        mend = _transport(np.tensordot(weights, within, 1), self.within, units)
+        covariances = constrained(between + mend.T @ np.array(within) @ mend, weights, kind, floor)
         means = np.array([part.mean for part in parts])
-        return Gaussians(weights, means, covariances), float(weights @ followed)
+        return Gaussians(weights, means, covariances), float(weights @ followed) * (kind == "full")
 
     def _parts(self, shares: Array) -> tuple[Array, list["_Part"]]:
         parts = [_Part(self, own) for own in shares if (own > NEGLIGIBLE).any()]
@@ -109,7 +114,7 @@ class _Part:
         weighted = vectors * np.sqrt(self.masses)[:, None]
         return weighted.T @ weighted
 
-    def shaped(self, carry: Array, floor: Array) -> tuple[Array, float]:
+    def shaped(self, carry: Array, units: Array, floor: Array) -> tuple[Array, float]:
         """`within`, drawn towards the means' covariance as `carry` maps that; and how far.
 
         Ledoit and Wolf's rule decides that, by how much of the difference is more than noise.
@@ -126,15 +131,17 @@ class _Part:
         noise = self.masses**2 @ (errors + np.sum(seen**2))
         followed = MOST_FOLLOWED * max(1 - noise / (np.sum((seen - wanted) ** 2) or 1), 0)
         own = self.products(steps)
-        return (1 - followed) * usual + followed * own * usual.trace() / own.trace(), followed
+        own *= (usual.diagonal() @ units**-2) / (own.diagonal() @ units**-2)
+        return (1 - followed) * usual + followed * own, followed
 
 
-def _transport(source: Array, target: Array) -> Array:
-    """The symmetric map that takes one covariance to another, and moves points the least."""
+def _transport(source: Array, target: Array, units: Array) -> Array:
+    """The map of rows that takes one covariance to another, and moves them the least."""
+    source, target = (own / np.outer(units, units) for own in (source, target))
     root, inverse = _power(source, 0.5), _power(source, -0.5)
-    return inverse @ _power(root @ target @ root, 0.5) @ inverse
+    return inverse @ _power(root @ target @ root, 0.5, least=0) @ inverse * units / units[:, None]
 
 
-def _power(matrix: Array, exponent: float) -> Array:
+def _power(matrix: Array, exponent: float, least: float = LEAST_VARIANCE) -> Array:
     variances, axes = principal_axes(matrix)
-    return (axes * np.maximum(variances, LEAST_VARIANCE * variances[0] or 1) ** exponent) @ axes.T
+    return (axes * np.maximum(variances, least * (variances[0] or 1)) ** exponent) @ axes.T

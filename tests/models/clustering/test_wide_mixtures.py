@@ -34,6 +34,21 @@ def test_components_that_differ_in_every_direction(rng, kind):
     assert model.evidence_["quality"]["expected"] == pytest.approx(model.score(rows), abs=1.5)
 
 
+@pytest.mark.parametrize("oddity", ["total", "sentinel", "constant"])
+def test_an_odd_column_does_not_spoil_the_others(rng, oddity):
+    rows = shaped_rows(rng)
+    rows[:, 0] = {
+        "total": rows[:, 1:4].sum(axis=1),
+        "sentinel": np.where(rng.random(len(rows)) < 0.02, 999_999, rows[:, 0]),
+        "constant": 7,
+    }[oddity]
+    rows, held_out = np.split((rows - rows.mean(axis=0)) / np.maximum(rows.std(axis=0), 1e-9), 2)
+    model = sl.GaussianMixture(4, reg_covar=1e-6).fit(rows)
+    assert model.evidence_["source"] == "cells"
+    assert share_of_gain(model, rows, held_out) > 0.8
+    assert model.evidence_["quality"]["expected"] == pytest.approx(model.score(rows), abs=2)
+
+
 def test_a_column_that_one_group_mostly_lacks_keeps_its_spread(rng):
     rows = shaped_rows(rng)
     rows[:4000, 1:] += 20

@@ -38,15 +38,12 @@ def fit_cell_mixture(
     gain = least_gain(ROUGH_TOLERANCE, len(floor), kind)
     fit = partial(lumps.fitted, kind=kind, floor=floor, steps=EM_STEPS, gain=gain)
     shares, score = max(side_by_side(fit, _starts(lumps, count, rng)), key=lambda own: own[1])
-    mixture, shaped = lumps.mixture(shares, kind, floor), 0.0
-    if (found := len(mixture.weights)) > 1 and kind == "full":
-        alike, (mixture, shaped) = mixture, lumps.shaped(shares, floor)
-        narrowing = np.subtract(*(np.linalg.slogdet(m.covariances)[1] for m in (alike, mixture)))
-        score += float(mixture.weights @ narrowing) / 2
+    mixture, score, shaped = _finished(lumps, shares, score, kind, floor)
     in_units = score - np.log(scale).sum() + _for_gaps(space, mixture)
-    if found == 1:
+    if (found := len(mixture.weights)) == 1:
         return single_gaussian(space, kind, floor, in_units)
-    quality = likelihood_quality(space, in_units, score - fit(np.ones((1, len(shares.T))))[1])
+    single = _finished(lumps, *fit(np.ones((1, len(lumps.weights)))), kind, floor)[1]
+    quality = likelihood_quality(space, in_units, score - single)
     measured = CellMixtureFit(
         subset=source.subset,
         source=source,
@@ -55,6 +52,22 @@ def fit_cell_mixture(
         shaped=shaped,
     )
     return in_table_units(space, mixture, kind, in_units, judge(measured, quality=quality))
+
+
+def _finished(
+    lumps: Lumps, shares: Array, score: float, kind: str, floor: Array
+) -> tuple[Gaussians, float, float]:
+    """The mixture, its log-likelihood, and how far the cells' means have shaped it."""
+    alike = lumps.mixture(shares, kind, floor)
+    if lumps.within is None:
+        return alike, score, 0.0
+    mixture, shaped = lumps.shaped(shares, kind, floor)
+    # A Gaussian's score for its own rows: a variance that is all floor adds nothing to the squares.
+    before, after = (
+        np.linalg.slogdet(own.covariances)[1] - own.precisions.diagonal(axis1=1, axis2=2) @ floor
+        for own in (alike, mixture)
+    )
+    return mixture, score + float(mixture.weights @ (before - after)) / 2, shaped
 
 
 def _for_gaps(space: Space, mixture: Gaussians) -> float:

@@ -132,8 +132,11 @@ def choose_mixture(
         model = fit_mixture(source, count, kind, reg_covar, rng)
         if isinstance(source, TreeSource) and has_cells(subset, purpose.standardize):
             # Each summary blurs something, so the likelier model is the one that has lost less.
+            # The cells also keep the rows' chance detail, which Akaike's penalty allows for.
             rival = fit(CellSource(subset, purpose, rng), count, rng)
-            return max(model, rival, key=lambda own: (own.verdict.good, own.log_likelihood))
+            likelihood = rival.log_likelihood - rival.n_parameters / subset.effective_rows
+            if (rival.verdict.good, likelihood) > (model.verdict.good, model.log_likelihood):
+                return rival
         return model
 
     check_covariances(kind, reg_covar)
