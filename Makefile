@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Python compiles the modules that are used, and keeps them. For pip to compile all takes a minute.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench demo gallery test
+.PHONY: bench demo gallery lint simulated-gpu test
 
 demo: .venv/plot
 	mkdir -p build
@@ -16,10 +16,15 @@ demo: .venv/plot
 	$(BIN)/sketchlearn report build/flights.sketch -k 6 -o build/flights.html
 
 test: .venv/test
+	$(MAKE) -j 2 lint simulated-gpu
+	$(BIN)/pytest -q -rs -n 2
+
+lint: .venv/test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -rs -n 2
+
+simulated-gpu: .venv/test
 	NUMBA_ENABLE_CUDASIM=1 $(BIN)/pytest -q tests/execution/test_cuda.py
 
 gallery: .venv/test

@@ -105,7 +105,7 @@ def _wide_tables():
 
 def wide_mixtures():
     """Full mixtures of z-scores, scored on the half of the rows that they did not see."""
-    columns = ("Columns", "Source", "Share of EM's gain", "Good", "Seconds", "EM's")
+    columns = ("Columns", "Source", "EM's gain", "Ours", "Good", "Seconds", "EM's")
     heading("Wide mixtures, over three seeds", "Table", *columns)
     for name, rows in _wide_tables():
         rows = rows.reshape(len(rows), -1)
@@ -115,11 +115,11 @@ def wide_mixtures():
         theirs, peer = timed(partial(GaussianMixture(8, **options).fit, train))
         models = [sl.GaussianMixture(8, reg_covar=0.01, random_state=seed) for seed in range(3)]
         ours = np.median([timed(partial(model.fit, train))[0] for model in models])
-        shares = [(model.score(test) - one) / (peer.score(test) - one) for model in models]
+        gains = f"{peer.score(test) - one:.1f}", span([m.score(test) - one for m in models], ".1f")
         sources = ", ".join(sorted({model.evidence_["source"] for model in models}))
         good = sum(model.verdict_ == "good" for model in models)
         seconds = f"{ours:.1f}", f"{theirs:.1f}"
-        row(name, rows.shape[1], sources, span(shares, ".0%"), f"{good} of 3", *seconds)
+        row(name, rows.shape[1], sources, *gains, f"{good} of 3", *seconds)
 
 
 if __name__ == "__main__":

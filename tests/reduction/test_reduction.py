@@ -89,7 +89,7 @@ def test_a_stereo_sound(cli):
 
 @pytest.mark.parametrize("method", [*METHODS, "pca"])
 def test_reduce_measures_itself_and_saves_its_map(rng, cli, method):
-    table = pd.DataFrame(rng.normal(size=(30, 400))).add_prefix("c").assign(name="row")
+    table = pd.DataFrame(rng.normal(size=(30, 200))).add_prefix("c").assign(name="row")
     table.iloc[3, 0] = np.nan
     table.to_csv("t.csv", sep=";", decimal=",", index=False)
     result = cli.json("reduce t.csv --distortion 0.5 -o r.csv --method", method)
@@ -108,7 +108,7 @@ def test_reduce_measures_itself_and_saves_its_map(rng, cli, method):
     table.iloc[10:, ::-1].to_parquet("later.parquet")
     cli("reduce later.parquet --like r.csv.map.json -o later.npy")
     np.testing.assert_allclose(np.load("later.npy"), codes[10:], atol=1e-9)
-    assert "only 400 columns" in cli.refuses("reduce t.csv --distortion 0.1 -o r.csv")
+    assert "only 200 columns" in cli.refuses("reduce t.csv --distortion 0.1 -o r.csv")
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-13), (np.float32, 1e-5)])
