@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sketchlearn as sl
+from sketchlearn.sketching.rule_list import list_rules
 
 
 def orders(rows, seed=0):
@@ -156,3 +157,19 @@ def test_a_key_keeps_the_values_whose_dependent_is_missing(rng):
     made = sl.sample(sketch, 3000, as_frame=True)
     assert (made.wind < 65).mean() == pytest.approx((wind < 65).mean(), abs=0.02)
     assert (made.category.isna() == (made.wind < 65)).mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    ("unit", "constant", "text"),
+    [
+        ("D", 0, "end = length × 1 day + start"),
+        ("min", 0, "end = length × 1 minute + start"),
+        ("D", 365, "end = length × 1 day + start + 365 days"),
+    ],
+)
+def test_a_formula_of_dates_is_in_lengths_of_time(rng, unit, constant, text):
+    start = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 900, 1000), "D")
+    length = rng.integers(1, 300, 1000)
+    end = start + pd.to_timedelta(length + constant, unit)
+    sketch = sl.sketch(pd.DataFrame({"start": start, "length": length, "end": end}), size=16)
+    assert text in [own.rule for own in list_rules(sketch)]

@@ -118,10 +118,10 @@ class _Finder:
         for own in _simple(slopes, is_product):
             offset = float(np.median(wanted - own @ given))
             constants = _roundings(np.exp(offset)) if is_product else [0.0, *_roundings(offset)]
-            if self.steps[target] and not is_product:  # rounding must not hide a wrong constant
-                constants = [
-                    c for c in constants if abs(c - offset) <= self.steps[target] / 4 or not c
-                ]
+            if (step := float(self.steps[target])) and not is_product:
+                # Rounding must not hide a wrong constant. Whole steps, such as days, come first.
+                constants.insert(1, float(f"{step * round(offset / step):.15g}"))
+                constants = [c for c in constants if abs(c - offset) <= step / 4 or not c]
             for constant in dict.fromkeys(constants):
                 for precision in PRECISIONS[:1] if is_date else PRECISIONS:
                     terms = tuple(inputs.tolist()), tuple(own.tolist()), constant

@@ -11,7 +11,10 @@ from sketchlearn.base.arrays import Array
 from sketchlearn.summaries.protocol import PlanPart, restored_counts
 from sketchlearn.summaries.rules.steps import Breaks
 from sketchlearn.tables.batch import Batch
+from sketchlearn.tables.dates import DAY
 from sketchlearn.tables.schema import Schema
+
+UNITS = {"day": DAY, "hour": 3600, "minute": 60}  # in seconds
 
 
 @dataclass(frozen=True)
@@ -65,15 +68,26 @@ class Formula:
                 for power, k in terms
             ]
         else:
-            parts = [
-                ("+ " if factor > 0 else "− ")
-                + f"{abs(factor):.6g} × " * (abs(factor) != 1)
-                + names[k]
-                for factor, k in terms
-            ]
-            sign = "+" if self.constant > 0 else "−"
-            parts += [f"{sign} {abs(self.constant):.10g}"] * bool(self.constant)
+            parts = [("+ " if c > 0 else "− ") + self._term(abs(c), k, schema) for c, k in terms]
+            size, is_date = abs(self.constant), names[self.target] in schema.dates
+            constant = _duration(size) if is_date else f"{size:.10g}"
+            parts += [f"{'+' if self.constant > 0 else '−'} {constant}"] * bool(size)
         return f"{names[self.target]} = {' '.join(parts).removeprefix('+ ').removeprefix('× ')}"
+
+    def _term(self, factor: float, place: int, schema: Schema) -> str:
+        """Dates are held in seconds, so a factor between one and a number is a length of time."""
+        name = schema.continuous[place]
+        to_date, of_date = (k >= len(schema.numbers) for k in (self.target, place))
+        if to_date == of_date:
+            return f"{factor:.6g} × " * (factor != 1) + name
+        return f"{name} × {_duration(factor)}" if to_date else f"{name} / {_duration(1 / factor)}"
+
+
+def _duration(seconds: float) -> str:
+    """In the largest unit of which it is a whole number."""
+    seconds = round(seconds, 6)
+    unit, size = next((u for u in UNITS.items() if seconds % u[1] == 0), ("second", 1))
+    return f"{seconds / size:.10g} {unit}{'s' * (seconds != size)}"
 
 
 class CountedFormula(NamedTuple):
