@@ -215,3 +215,8 @@ def test_the_timeline_draws_each_alert(rng):
     )
     sl.report.write_timeline(year, "page.html")
     assert "355 alerts" in words() and Path("page.html").stat().st_size < 1_500_000
+
+
+def test_a_tiny_table_is_not_split_into_its_rows(rng):
+    survey = sl.report.Survey.of(sl.sketch(rng.normal(size=(20, 2)), size=64))
+    assert [len(model.weights) for model in survey.models] == [1, 2, 3, 4]

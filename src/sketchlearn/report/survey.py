@@ -79,7 +79,7 @@ class Survey:
         ----------
         sketch, other : Sketch
         n_clusters : int, optional
-            For k-means in z-scores. The default is the best of 2 to 10.
+            For k-means in z-scores. The default is the best of 2 to 10, or fewer for a tiny table.
         model : estimator, optional
             A fitted one, such as `sketchlearn.load` gives, to show in place of those clusters.
         random_state
@@ -97,7 +97,8 @@ class Survey:
             model = _checked_model(model, sketch, n_clusters)
         elif n_clusters or len(useless) < len(sketch.columns):
             subset = Subset.of(sketch, exclude=useless)
-            counts = sorted({*range(1, MOST_CLUSTERS + 1), n_clusters or 1})
+            most = int(np.clip(subset.rows // FEWEST_ROWS, 2, MOST_CLUSTERS))
+            counts = sorted({*range(1, most + 1), n_clusters or 1})
             with progress_bar("Surveying") as advance:
                 found = choose_kmeans(subset, counts, rng, standardize=True, advance=advance)
             models, density = found.models, found.source.density if subset.is_whole else None
