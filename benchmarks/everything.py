@@ -162,6 +162,13 @@ def _calls(frame, number, label):
     yield "describe", sketch.describe
     yield "sl.query", lambda: sl.query(sketch, where=[f"{number} > 500"], by=[label], mean=[number])
     yield "sl.sample", lambda: sl.sample(sketch, len(frame), as_frame=True)
+    other = sl.sketch(frame[:FEW], random_state=1)
+    yield "sl.convert", lambda: sl.convert(sketch, like=other)
+    later = sl.sketch(frame[:FEW], like=sketch)
+    yield "sl.compare", lambda: sl.compare(sketch, later)
+    yield "sl.report", lambda: sl.report(sketch)
+    periods = sl.sketch_periods(frame[: ROWS // 100], "day", "month")
+    yield "sl.monitor", lambda: sl.monitor(periods)
     models = [sl.KMeans(8), sl.GaussianMixture(8), sl.PCA(3), sl.RandomProjection(3)]
     models += [sl.Regressor(), sl.Classifier()]
     for model in models:
