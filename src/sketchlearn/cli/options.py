@@ -85,7 +85,7 @@ cells = click.option(
     "--cells",
     type=int,
     metavar="N",
-    help="Cells to keep for k-means: about 8 a cluster. Default: 1024 for wide tables, else 0.",
+    help="Cells to keep for clusters and mixtures. Default: up to 1024 for wide tables, else 0.",
 )
 weights = click.option("--weights", metavar="COLUMN", help="Weigh each row by this column.")
 by = click.option("--by", metavar="COLUMN", help="Keep one part for each value of this column.")

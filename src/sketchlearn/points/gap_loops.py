@@ -6,16 +6,22 @@ from sketchlearn.base.jit import compiled
 
 @compiled
 def fill(
-    offsets: Array, slopes: Array, rows: Array, patterns: Array, pattern_of: Array, matrices: Array
+    offsets: Array,
+    slopes: Array,
+    places: Array,
+    rows: Array,
+    patterns: Array,
+    pattern_of: Array,
+    matrices: Array,
 ) -> None:
     """Set some rows' missing cells to minus their pattern's matrix times their slopes there.
 
-    `offsets` is columns × rows, and `slopes` is rows × columns.
+    `offsets` is columns × rows. `slopes` has only the columns with gaps, at their `places`.
     """
-    for place, row in enumerate(rows):
-        columns, matrix = patterns[pattern_of[place]], matrices[pattern_of[place]]
+    for k, row in enumerate(rows):
+        columns, matrix = patterns[pattern_of[k]], matrices[pattern_of[k]]
         for i, column in enumerate(columns):
             total = 0.0
             for j in range(len(columns)):
-                total += matrix[i, j] * slopes[row, columns[j]]
+                total += matrix[i, j] * slopes[places[columns[j]], row]
             offsets[column, row] = -total

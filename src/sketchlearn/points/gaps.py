@@ -1,6 +1,6 @@
 """What a Gaussian expects of missing cells, given the cells present in the same row."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +9,7 @@ from sketchlearn.base.arrays import Array, compilable
 BLOCK = 1 << 21  # the most entries of conditional covariances to hold at once
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Rows that all lack the same number of cells, so that they can be solved for together."""
 
     rows: Array
@@ -23,6 +22,8 @@ class Gaps:
 
     def __init__(self, rows: Array) -> None:
         self.missing = np.isnan(rows.T, order="C")  # columns × rows
+        self._gappy = np.flatnonzero(self.missing.any(axis=1))
+        self._places = np.cumsum(self.missing.any(axis=1)) - 1  # of each of those among them
         self.blocks: list[Block] = []
         lacking = self.missing.sum(axis=0)
         for count in np.unique(lacking[lacking > 0]).tolist():
@@ -49,11 +50,11 @@ class Gaps:
             return self.missing @ mass / whitener**2
         precision = whitener.T @ whitener
         logs, total = np.zeros(offsets.shape[1]), np.zeros(precision.shape)
-        slopes = offsets.T @ precision
+        slopes = precision[self._gappy] @ offsets
         for block in self.blocks:
             places = block.patterns[:, :, None], block.patterns[:, None]
             covariances = np.linalg.inv(precision[places])
-            fill(offsets, slopes, block.rows, block.patterns, block.pattern_of, covariances)
+            fill(offsets, slopes, self._places, *block, covariances)
             if mass is None:
                 logs[block.rows] = 0.5 * np.linalg.slogdet(covariances)[1][block.pattern_of]
             else:

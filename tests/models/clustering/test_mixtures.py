@@ -114,7 +114,7 @@ def test_full_covariances_find_rows_that_obey_an_exact_relation(rng):
     assert model.weights_[0] == pytest.approx(0.6, abs=0.03)
 
 
-def test_a_start_whose_component_dies_is_passed_over(rng):
+def test_a_component_on_a_few_of_the_rough_points_survives(rng):
     rows = np.r_[rng.normal(size=(300, 2)), rng.normal(8, size=(300, 2))]
     weights = np.full(600, 1 / 600)
     fine = Points(rows, weights, 300)

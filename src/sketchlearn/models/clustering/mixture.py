@@ -191,18 +191,12 @@ def best_mixture(
     improved = partial(expectation_maximisation, rough.with_gaps, weights)
     roughly, finely = (least_gain(x, len(floor), kind) for x in (ROUGH_TOLERANCE, FINE_TOLERANCE))
     trials = side_by_side(lambda own: improved(own, kind, floor, EM_STEPS, roughly), starts)
-    # A merged start can spend a component where there are no points. It dies, and the next serves.
-    wanted = max(len(mixture.weights) for mixture, _ in trials)
-    fitted = []
-    for mixture, _ in sorted(trials, key=lambda trial: -trial[1]):
-        if len(mixture.weights) == wanted:
-            refined, _ = expectation_maximisation(
-                fine.with_gaps, fine.weights, mixture, kind, floor, EM_STEPS, finely
-            )
-            if len(refined.weights) == wanted:
-                return refined
-            fitted.append(refined)
-    return fitted[0]
+    # A merged start can spend a component where there are no points, and it then dies.
+    best, _ = max(trials, key=lambda trial: (len(trial[0].weights), trial[1]))
+    # The rough points stay among the rest, since a component may rest on a few rare ones.
+    rows = np.concatenate([fine.with_gaps, rough.with_gaps])
+    masses = np.concatenate([own.weights * len(own.weights) for own in (fine, rough)]) / len(rows)
+    return expectation_maximisation(rows, masses, best, kind, floor, EM_STEPS, finely)[0]
 
 
 def mixture_model(
