@@ -50,6 +50,15 @@ def test_rows_on_the_host_or_on_the_device_give_the_same_sketch(rng, dtype):
             assert (getattr(found.moments, name) == getattr(wanted.moments, name)).all()
 
 
+def test_any_layout_is_read_and_weights_and_groups_may_be_on_the_device_too(rng):
+    rows, weights, groups = rng.normal(size=(20, 2)), rng.random(20), np.arange(20) % 2
+    for own in (np.asfortranarray(rows), rows[:, 0].copy(), rows > 0):
+        wanted = sl.sketch(own, size=8, sample_weight=weights, by=groups)
+        beside = {"sample_weight": cuda.to_device(weights), "by": cuda.to_device(groups)}
+        found = sl.sketch(cuda.to_device(own), like=wanted, device="cpu", **beside)
+        assert_same_sketch(found.group(1), wanted.group(1))
+
+
 class Gpus:
     """Stands in for several cards. As in CUDA, each thread has its own current one, at first 0."""
 

@@ -65,7 +65,7 @@ def on_host(data: Any) -> Any:
         return data.copy_to_host()
     try:
         return np.from_dlpack(data, device="cpu")
-    except (BufferError, RuntimeError) as error:
+    except (BufferError, RuntimeError, TypeError) as error:
         raise InputError(f"an array of {data.dtype} cannot be read from the GPU: {error}") from None
 
 
