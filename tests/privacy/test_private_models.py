@@ -20,3 +20,12 @@ def test_a_model_does_not_promise_what_it_has_learned_of_the_noise(simulated, rn
         model = sl.Regressor(kind).fit_sketch(sketch, "y")
         score = model.score(test.drop(columns="y"), test["y"])
         assert model.evidence_["quality"]["expected"] < np.maximum(score, -1) + 0.15
+
+
+def test_trees_predict_the_groups_of_a_private_sketch(simulated, rng):
+    shop = rng.integers(2, size=2000)
+    frame = pd.DataFrame({"paid": shop * 4 + rng.normal(3, 1, 2000), "shop": shop})
+    private = {"bounds": {"paid": (0, 10)}, "epsilon": 3, "delta": 1e-6, "groups": ["0", "1"]}
+    sketch = sl.sketch(frame, by="shop", size=64, **private)
+    model = sl.Classifier(kind="trees").fit_sketch(sketch)
+    assert model.evidence_["quality"]["expected"] == pytest.approx(0.977, abs=0.04)

@@ -161,12 +161,12 @@ class PrivateSketch(Sketch):
         return replace(self, release=replace(self.release, privacy=self.privacy.if_disjoint()))
 
     def jittered(self, amount: float, seed: int) -> "PrivateSketch":
-        release = self.release.pooled(self.release.groups)
+        release = self.release
         deviations = np.repeat(np.sqrt(release.variances), lengths(self.encoder), axis=1)
         rng = np.random.default_rng(seed)
         sums = release.sums + amount * rng.normal(0, deviations)
         tables = tuple(own.jittered(amount, rng) for own in release.tables)
-        return PrivateSketch(self.plan, None, replace(release, sums=sums, tables=tables))
+        return replace(self, release=replace(release, sums=sums, tables=tables))
 
     def save(self, path: PathLike) -> None:
         header = self.release.fields() | {"conventions": asdict(self.options)}

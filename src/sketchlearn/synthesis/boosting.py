@@ -208,10 +208,8 @@ class _Training:
         vectors, truth = self.vectors[: self._held], self.truth[: self._held]
         if not self.classes:
             return np.full(2, model.score(vectors, truth))
-        shares, chances = (
-            np.bincount(self.truth) / len(self.truth),
-            np.zeros((len(truth), self.classes)),
-        )
+        shares = np.bincount(self.truth) / len(self.truth)
+        chances = np.zeros((len(truth), self.classes))
         chances[:, model.classes_] = model.predict_proba(vectors)
         loss = -np.log(chances[np.arange(len(truth)), truth].clip(1e-6)).mean()
         entropy = -shares @ np.log(or_one(shares))
