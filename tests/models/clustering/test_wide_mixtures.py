@@ -83,6 +83,12 @@ def test_a_sketch_that_cannot_show_the_shapes_gets_a_poor_verdict(rng, cells, re
     assert reason in str(model.model_.verdict) and "--cells" in str(model.model_.verdict)
 
 
+def test_a_fit_to_rows_asks_for_as_many_cells_as_its_components_need(rng):
+    rows = shaped_rows(rng, 4000) * np.geomspace(1, 1000, WIDTH)
+    model = sl.GaussianMixture(200, covariance_type="diag", size=64).fit(rows)
+    assert (len(model.weights_), model.verdict_) == (200, "good")
+
+
 def test_a_lump_scores_as_its_rows_do_on_average(rng):
     rows = rng.normal(size=(50, 3)) @ rng.normal(size=(3, 3))
     lump = Lumps(np.ones(1), rows.mean(0)[None], rows.std(0)[None], np.cov(rows.T, ddof=0))

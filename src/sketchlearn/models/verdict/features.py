@@ -100,7 +100,7 @@ def unseen_shapes(fit: fits.MixtureFit, limit: float) -> Check | None:
     if width <= NARROW:  # a few columns of a wide table, which the next check is for
         return None
     reason = f"the components' shapes are known in only {followed} of the {width} directions"
-    helps = "a sketch with --cells, or one of fewer columns, would show them"
+    helps = "a sketch of fewer columns would show them, or one with --cells and no far outliers"
     if fit.is_noisy:
         helps = "a sketch of fewer columns would show them"
     return Check("unseen_shapes", 1 - followed / width, limit, reason, helps)

@@ -45,7 +45,10 @@ class CellChoice:
 
     @classmethod
     def for_mixture(cls, count: int, kind: str) -> "CellChoice":
-        return cls(gaussians=count * (kind == "full"), standardize=kind != "spherical")
+        """A covariance of another kind takes about an eighth of the cells."""
+        return cls(
+            gaussians=count if kind == "full" else count // 8, standardize=kind != "spherical"
+        )
 
     def resolved(self, width: int, rows: int, groups: int, kinds: int) -> int:
         """The cells of each kind. Only a number that the user gave may make the sketch large."""
