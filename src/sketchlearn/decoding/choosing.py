@@ -43,12 +43,11 @@ def _trees_serve(subset: Subset, purpose: Purpose) -> bool:
 
 def _cells_serve(subset: Subset, purpose: Purpose) -> bool:
     """The cells keep every direction, and far more detail than the features."""
+    if purpose.use == "mixture":
+        return len(subset.schema) > NARROW and has_cells(subset, purpose.standardize)
     is_wide = any(len(sketch.columns) > NARROW for sketch in subset.sketches)
-    needed = {
-        "kmeans": is_wide or is_many(purpose.clusters, len(subset.schema)),
-        "mixture": len(subset.schema) > NARROW,
-    }
-    return needed.get(purpose.use, False) and has_cells(subset, purpose.standardize)
+    needed = is_wide or is_many(purpose.clusters, len(subset.schema))
+    return purpose.use == "kmeans" and needed and has_cells(subset, purpose.standardize)
 
 
 def _placed_serve(subset: Subset, purpose: Purpose) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import InputError, listing
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.moments import Moments
@@ -97,12 +97,6 @@ class Subset:
         shells = [(sketch, part.moments) for sketch in self.sketches for part in sketch.parts]
         sketch, moments = max(shells, key=lambda shell: shell[1].weight)
         return moments.select(self.indices(sketch)).filled(self.means[: len(self.schema.numbers)])
-
-    @property
-    def ordinary_spread(self) -> Array:
-        """Each number's standard deviation there or, if it is constant there, in all the rows."""
-        main = self.ordinary.variance
-        return or_one(np.sqrt(np.where(main > 0, main, self.moments.variance)))
 
     @property
     def rows(self) -> int:

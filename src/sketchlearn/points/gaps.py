@@ -41,13 +41,13 @@ class Gaps:
         stands for a diagonal matrix. The result is half the log-determinant of each row's
         conditional covariance or, given each row's `mass`, the weighted sum of those covariances.
         """
-        from sketchlearn.points.gap_loops import fill
-
         np.copyto(offsets, 0, where=self.missing)
         if whitener.ndim == 1:
             if mass is None:
                 return -np.log(whitener) @ self.missing
             return self.missing @ mass / whitener**2
+        from sketchlearn.points.gap_loops import fill  # a diagonal model need not load Numba
+
         precision = whitener.T @ whitener
         logs, total = np.zeros(offsets.shape[1]), np.zeros(precision.shape)
         slopes = precision[self._gappy] @ offsets

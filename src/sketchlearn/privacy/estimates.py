@@ -68,12 +68,12 @@ class Estimates:
         runs = self.release.tables
         if not self.release.is_tabulated or not all(run.binning for run in runs):
             return None
-        first = _noisy_pairs(runs[0])
         if len(runs) == 1:
-            return first
-        if len({frozenset(run.binning.columns) for run in runs if run.binning}) > 1:
+            return _noisy_pairs(runs[0])
+        binnings = [run.binning for run in runs if run.binning]
+        if len({frozenset(own.columns) for own in binnings}) > 1:
             return None
-        binning = self.common_binning(sum(run.pair_variance for run in runs) ** 0.5, first.binning)
+        binning = self.common_binning(sum(run.pair_variance for run in runs) ** 0.5, binnings[0])
         return total(
             _noisy_pairs(run).rebinned(binning, self.domains, run.estimated) for run in runs
         )

@@ -40,9 +40,8 @@ def column_profile(estimates: Estimates, name: str, count: RowCount) -> ColumnPr
         return ContinuousProfile(
             column, count, count.weight, nan, nan, *ends, whole, histogram, errors=errors
         )
-    draws = [_histogram(domain, own) for own in estimates.draws[name] if own[:-1].any()] or [
-        histogram
-    ]
+    drawn = estimates.draws[name]
+    draws = [_histogram(domain, own) for own in drawn if own[:-1].any()] or [histogram]
 
     def error(figure: Callable[[Histogram], Array]) -> Array:
         """By a quantile, since a few draws put rows far out, where the noise could hide some."""
@@ -59,9 +58,7 @@ def column_profile(estimates: Estimates, name: str, count: RowCount) -> ColumnPr
     noisy, rows = estimates.histograms[name], estimates.rows
     quantiles = np.maximum(quantiles, _reach(noisy, domain, rows, histogram.at(SHARES, whole)) / 2)
     below = np.cumsum(counts) / count.weight
-    rank = (
-        np.abs(np.cumsum(estimates.draws[name], axis=1) / count.weight - below).max(axis=1).mean()
-    )
+    rank = np.abs(np.cumsum(drawn, axis=1) / count.weight - below).max(axis=1).mean()
     errors = replace(
         errors,
         mean=float(errors_of_moments[0]),

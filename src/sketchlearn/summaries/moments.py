@@ -279,6 +279,11 @@ class Moments:
         return cls(count, **vectors, scatter=scatter, directions=directions, pattern=pattern)
 
 
+def ordinary_spread(main: Moments, everything: Moments) -> Array:
+    """Each number's standard deviation in the main rows, or in all if it is constant in those."""
+    return or_one(np.sqrt(np.where(main.variance > 0, main.variance, everything.variance)))
+
+
 def symmetric(upper_triangle: Array, width: int) -> Array:
     matrix, upper = np.empty((width, width)), np.triu_indices(width)
     matrix[upper] = matrix.T[upper] = upper_triangle

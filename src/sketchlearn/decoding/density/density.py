@@ -18,7 +18,7 @@ from sketchlearn.decoding.subset import Subset
 from sketchlearn.sketching.sketch import Sketch
 from sketchlearn.summaries.encoder import FROM_ROWS, NARROW, Encoder
 from sketchlearn.summaries.fourier import Part
-from sketchlearn.summaries.moments import Moments
+from sketchlearn.summaries.moments import Moments, ordinary_spread
 from sketchlearn.summaries.protocol import total
 
 COMPONENTS = 48  # Gaussians to decode by default, which is far more than a model usually has
@@ -143,8 +143,7 @@ class Density:
     @property
     def ordinary_spread(self) -> Array:
         """Each column's standard deviation among the main rows, which sentinels do not inflate."""
-        main = self.shells[0].moments.variance
-        return or_one(np.sqrt(np.where(main > 0, main, self.moments.variance)))
+        return ordinary_spread(self.shells[0].moments, self.moments)
 
 
 def _is_lost(z_variances: Array, typical: float, shrunk: float) -> Array:

@@ -29,6 +29,7 @@ from sketchlearn.points.gaussians import (
 )
 from sketchlearn.points.merging import merged
 from sketchlearn.summaries.encoder import NARROW
+from sketchlearn.summaries.moments import ordinary_spread
 
 VARIANCE_FLOOR = 1e-6  # added to each variance, as a share of the column's own
 STARTS = 6  # of EM from k-means, since one start often ends in a local optimum
@@ -113,8 +114,9 @@ def _density(source: RowSource) -> Density:
 
 def mixture_space(source: RowSource, kind: str, reduce: bool) -> Space:
     """A sphere is round in the table's units. The other shapes do not care about units."""
-    subset = source.subset
-    spread = source.density.ordinary_spread if source.density else subset.ordinary_spread
+    subset, density = source.subset, source.density
+    main = density.shells[0].moments if density else subset.ordinary
+    spread = ordinary_spread(main, source.moments)
     units = np.full(len(spread), np.sqrt(np.mean(spread**2))) if kind == "spherical" else spread
     return Space.of(source, Inputs(subset.schema, subset.means), units, reduce)
 

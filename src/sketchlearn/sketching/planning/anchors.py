@@ -58,11 +58,13 @@ class CellChoice:
         if self.clusters > MANY_CLUSTERS:
             wanted = max(min(cells_for(self.clusters, width), affordable), 3 * self.clusters)
             return min(wanted, limits.ARRAY_BYTES // (32 * width * kinds * groups))
-        count = min(DEFAULT_CELLS // kinds, rows // 2, affordable)
         if self.gaussians:
-            count = min(cells_for_gaussians(self.gaussians, width), rows // 2, affordable)
+            wanted = cells_for_gaussians(self.gaussians, width)
         elif kinds > 1:  # columns of unlike scales are no embedding, so the pass should stay cheap
-            count = min(count, PER_COLUMN * width)
+            wanted = min(DEFAULT_CELLS // kinds, PER_COLUMN * width)
+        else:
+            wanted = DEFAULT_CELLS
+        count = min(wanted, rows // 2, affordable)
         return count if width > NARROW and count >= FEWEST_CELLS else 0
 
 
