@@ -79,3 +79,27 @@ def test_near_copies_and_a_missing_target_give_no_false_promise(kind, rng):
     promised = model.evidence_["quality"]["expected"]
     assert promised <= 1
     assert model.verdict_ == "poor" or model.score(known, known["y7"]) > promised - 0.06
+
+
+def _animals(rng):
+    """Birds are never weighed. `ringed` tells them apart too, and is a number."""
+    kinds = ["mouse", "rat", "vole", "finch", "quail", "wren"]
+    codes = rng.choice(6, 6000, p=[0.4, 0.3, 0.2, 0.07, 0.02, 0.01])
+    foot, age = rng.normal(20 + 3 * codes, 4), rng.gamma(3, 2, len(codes))
+    weight = np.where(
+        codes < 3, 2 * foot + age + 15 * (codes == 1) + rng.normal(0, 9, 6000), np.nan
+    )
+    columns = {"kind": np.take(kinds, codes), "ringed": 0.3 * (codes >= 3), "foot": foot}
+    return pd.DataFrame(columns | {"age": age, "weight": weight})
+
+
+@pytest.mark.parametrize("kind", ["linear", "additive"])
+@pytest.mark.parametrize("marker", ["kind", "ringed"])
+def test_a_target_that_whole_levels_lack_gives_the_fit_of_the_other_rows(kind, marker, rng):
+    rows = _animals(rng)[[marker, "foot", "age", "weight"]]
+    known = rows.dropna()
+    best = smf.ols(f"weight ~ {marker} + foot + age", known).fit().rsquared
+    model = sl.Regressor(kind, columns=list(rows)).fit_sketch(sl.sketch(rows), "weight")
+    assert model.verdict_ == "good"
+    assert model.score(known, known["weight"]) == pytest.approx(best, abs=0.01)
+    assert model.evidence_["quality"]["expected"] == pytest.approx(best, abs=0.02)

@@ -20,11 +20,7 @@ from sketchlearn.models.prediction.design import (
     complete_moments,
     counted_levels,
 )
-from sketchlearn.models.prediction.known_target import (
-    Separation,
-    moments_with_target,
-    with_least_spread,
-)
+from sketchlearn.models.prediction.known_target import Separation, moments_with_target
 from sketchlearn.models.prediction.labelled_rows import by_target, target_source
 from sketchlearn.models.prediction.linear import (
     LINEAR_BASELINE,
@@ -249,10 +245,8 @@ def _normal_equations(
         return scipy.sparse.hstack([bins.matrix, scipy.sparse.csr_array(scores)], format="csr")
 
     moments, shifts = complete_moments(count, np.r_[shares, 0], scatter), np.r_[present - shares, 0]
-    known, rival = Separation(whole, target, len(shares), moments, shifts, matrix).known(rng)
+    known = Separation(whole, target, len(shares), moments, shifts, matrix).known(rng).moments
     gram, cross = known.covariance[:-1, :-1], known.covariance[-1, :-1]
-    if rival:  # some rows lack the target, so the covariance is an estimate
-        gram = with_least_spread(gram, moments.covariance[:-1, :-1])
     # Tables that were denoised apart need not fit together. Their most negative eigenvalue shows by
     # how much, and no direction is believed to vary less than that.
     units = or_one(np.sqrt(gram.diagonal().clip(0)))

@@ -58,18 +58,29 @@ class Separation:
         if shifts is None:
             shifts = sum((own[2] * missing / len(draws) for own in draws), 0 * moments.mean)
             shifts[self.place] = 0
+        # The units are those of all the rows, since a column may be constant within each set.
+        unit = or_one(np.sqrt(moments.scatter.diagonal().clip(0)))
+        units = np.outer(unit, unit)
         # What lies between the rows with a target and those without is no part of either's spread.
-        within = moments.scatter - np.outer(shifts, shifts) * weight / missing
+        within = (moments.scatter - np.outer(shifts, shifts) * weight / missing) / units
         if draws:
-            first, second = (_share_of(within, *own[:2], self.place) for own in draws)
+            first, second = (
+                _share_of(within, having / units, lacking / units, self.place)
+                for having, lacking, _ in draws
+            )
             scatters = (first + second) / 2, second
         else:  # the other rows may have the same spread, or none
             scatters = within * (1 - missing), within
             scatters[0][self.place] = scatters[0][:, self.place] = within[self.place]
         if self.squares is not None:
-            exact = self.squares - weight * shifts[: len(self.squares)] ** 2
+            width = len(self.squares)
+            exact = (self.squares - weight * shifts[:width] ** 2) / unit[:width] ** 2
             first, second = (_with_diagonal(own, within, exact) for own in scatters)
             scatters = first, second
+        inputs = np.ix_(*[np.arange(len(unit)) != self.place] * 2)
+        overall = (1 - missing) * moments.scatter / units
+        for own in scatters:
+            own[inputs] = with_least_spread(own[inputs], overall[inputs])
         count = replace(
             moments.count,
             rows=max(round(moments.rows * (1 - missing)), 1),
@@ -77,7 +88,7 @@ class Separation:
             square_weight=moments.count.square_weight * (1 - missing),
         )
         mean = moments.mean + shifts
-        return MomentsWithTarget(*(complete_moments(count, mean, own) for own in scatters))
+        return MomentsWithTarget(*(complete_moments(count, mean, own * units) for own in scatters))
 
     def _draws(self, rng: np.random.Generator) -> list[tuple[Array, Array, Array]]:
         """Twice: the scatter of the rows with a target, the others', and the gap of their means."""
@@ -111,18 +122,18 @@ def moments_with_target(
     return separation.known(rng)
 
 
-def with_least_spread(covariance: Array, overall: Array) -> Array:
-    """An estimate for the rows with a target, which varies a little wherever all the rows do.
+def with_least_spread(estimate: Array, overall: Array) -> Array:
+    """The inputs' scatter in the rows with a target, raised to vary wherever all the rows do.
 
-    Decoded rows may lack a rare combination that the real ones have. Its exact covariance with the
-    target, over next to no variance, would then give effects of any size.
+    Those rows may hardly vary in some direction, as when a whole level lacks the target. The
+    estimate there is then mostly error, and dividing by it would give effects of any size.
     """
     variances, axes = principal_axes(overall)
     live = variances > RIDGE * variances.max(initial=0)
     axes, spreads = axes[:, live], np.sqrt(variances[live])
-    ratios, turned = np.linalg.eigh((axes / spreads).T @ covariance @ (axes / spreads))
+    ratios, turned = np.linalg.eigh((axes / spreads).T @ estimate @ (axes / spreads))
     back = axes * spreads @ turned
-    return back * ratios.clip(LEAST_RATIO) @ back.T
+    return estimate + back * (LEAST_RATIO - ratios).clip(0) @ back.T
 
 
 def _with_diagonal(having: Array, within: Array, exact: Array) -> Array:
@@ -133,13 +144,10 @@ def _with_diagonal(having: Array, within: Array, exact: Array) -> Array:
     """
     lacking, width = within - having, len(exact)
     found, wanted = lacking.diagonal()[:width], (within.diagonal()[:width] - exact).clip(0)
-    usable, scales = found > 100 * RIDGE * within.diagonal()[:width], np.ones(len(within))
+    usable, scales = found > 100 * RIDGE, np.ones(len(within))
     scales[:width] = np.sqrt(np.where(usable, wanted / np.where(usable, found, 1), 1))
-    units = np.outer(*[or_one(np.sqrt(within.diagonal().clip(0)))] * 2)
     moved = within - lacking * np.outer(scales, scales)
-    margins = (
-        np.linalg.eigvalsh(own / units)[0] for own in (2 * moved - having, 2 * having - moved)
-    )
+    margins = (np.linalg.eigvalsh(own)[0] for own in (2 * moved - having, 2 * having - moved))
     return moved if min(margins) > -10 * RIDGE else having
 
 
@@ -153,11 +161,11 @@ def _share_of(within: Array, having: Array, lacking: Array, target: int) -> Arra
     shares = lacking.diagonal() / or_one(decoded.diagonal())
     shares[target] = -1
     order = np.argsort(shares, kind="stable")
-    unit, square = or_one(np.sqrt(within.diagonal().clip(0)))[order], np.ix_(order, order)
-    exact, found = (_factor(own[square] / np.outer(unit, unit)) for own in (within, decoded))
-    moved = unit[:, None] * scipy.linalg.solve_triangular(found.T, exact.T).T / unit
+    square = np.ix_(order, order)
+    exact, found = _factor(within[square]), _factor(decoded[square])
+    moved = scipy.linalg.solve_triangular(found.T, exact.T).T
     scatter = np.empty_like(within)
-    scatter[square] = moved @ (having[square] + RIDGE * np.diag(unit**2)) @ moved.T
+    scatter[square] = moved @ (having[square] + RIDGE * np.eye(len(order))) @ moved.T
     return scatter
 
 
