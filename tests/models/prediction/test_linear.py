@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from helpers import mixed_table
 
 import sketchlearn as sl
-from sketchlearn.models.prediction.known_target import LEAST_RATIO, with_least_spread
+from sketchlearn.models.prediction.known_target import with_least_spread
 
 TABLE = mixed_table(4000).drop(columns="joined").dropna()
 INPUTS = ["age", "visits", "plan", "region"]
@@ -64,8 +64,8 @@ def test_a_direction_that_decoded_rows_lack_keeps_some_variance():
     """The third column copies the first, so their difference varies in no rows at all."""
     copy = np.array([[1, 0], [0, 1], [1, 0]])
     overall, estimate = (copy @ np.diag(own) @ copy.T for own in ([4, 9], [3, 1e-9]))
-    wanted = copy @ np.diag([3, 9 * LEAST_RATIO]) @ copy.T
-    np.testing.assert_allclose(with_least_spread(estimate, overall), wanted, atol=1e-9)
+    wanted = copy @ np.diag([3, 0.9]) @ copy.T
+    np.testing.assert_allclose(with_least_spread(estimate, overall, 0.1), wanted, atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -103,3 +103,12 @@ def test_a_target_that_whole_levels_lack_gives_the_fit_of_the_other_rows(kind, m
     assert model.verdict_ == "good"
     assert model.score(known, known["weight"]) == pytest.approx(best, abs=0.01)
     assert model.evidence_["quality"]["expected"] == pytest.approx(best, abs=0.02)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_effect_within_the_narrow_range_that_has_a_target_is_right_or_poor(rng):
+    rows = pd.DataFrame({"size": rng.lognormal(0, 1.5, 5000), "age": rng.normal(size=5000)})
+    price = rows["size"] + 0.2 * rows["age"] + rng.normal(0, 0.1, len(rows))
+    rows["price"] = price.where(rows["size"] < 4)
+    model = sl.Regressor().fit_sketch(sl.sketch(rows), "price")
+    assert model.verdict_ == "poor" or model.coef_ == pytest.approx([1, 0.2], rel=0.1)

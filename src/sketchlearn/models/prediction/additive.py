@@ -27,7 +27,7 @@ from sketchlearn.models.prediction.linear import (
     LinearModel,
     expected_r2,
     fit_linear,
-    loss_between,
+    loss_to_rival,
 )
 from sketchlearn.models.prediction.shrinkage import GroupedDesign, least_squares, with_effects
 from sketchlearn.models.prediction.terms import (
@@ -141,9 +141,7 @@ def _linear(subset: Subset, target: str, rng: np.random.Generator) -> tuple[Line
     index = subset.schema.numbers.index(target)
     moments, rival = moments_with_target(design, index, rng)
     model = fit_linear(design, moments, index, 0.0)
-    doubt = 0.0
-    if rival:
-        doubt = loss_between(model, fit_linear(design, rival, index, 0.0), moments, index)
+    doubt = loss_to_rival(design, model, rival, index, 0.0)
     # An R² over 1 comes from a misjudged covariance, so the excess counts against the model.
     r2 = min(model.r2, 2 - model.r2) - 4 * doubt
     return model, expected_r2(r2, moments.effective_rows, len(model.terms()) - 1)

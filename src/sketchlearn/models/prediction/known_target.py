@@ -22,7 +22,9 @@ from sketchlearn.summaries.moments import Moments
 from sketchlearn.tables.batch import Batch
 
 ROWS = 60_000  # that are decoded
-LEAST_RATIO = 0.1  # of the variance in the rows with a target to that in all, along any direction
+# The least ratio of the variance in the rows with a target to that in all, along any direction. The
+# rival's is lower, so that the two disagree wherever a model rests on this guess.
+LEAST_RATIO, RIVAL_LEAST_RATIO = 0.1, 0.01
 RIDGE = 1e-10  # on a correlation matrix, so that one with exact relations can be factored
 
 
@@ -79,8 +81,8 @@ class Separation:
             scatters = first, second
         inputs = np.ix_(*[np.arange(len(unit)) != self.place] * 2)
         overall = (1 - missing) * moments.scatter / units
-        for own in scatters:
-            own[inputs] = with_least_spread(own[inputs], overall[inputs])
+        for own, least in zip(scatters, (LEAST_RATIO, RIVAL_LEAST_RATIO), strict=True):
+            own[inputs] = with_least_spread(own[inputs], overall[inputs], least)
         count = replace(
             moments.count,
             rows=max(round(moments.rows * (1 - missing)), 1),
@@ -122,7 +124,7 @@ def moments_with_target(
     return separation.known(rng)
 
 
-def with_least_spread(estimate: Array, overall: Array) -> Array:
+def with_least_spread(estimate: Array, overall: Array, least_ratio: float) -> Array:
     """The inputs' scatter in the rows with a target, raised to vary wherever all the rows do.
 
     Those rows may hardly vary in some direction, as when a whole level lacks the target. The
@@ -133,7 +135,7 @@ def with_least_spread(estimate: Array, overall: Array) -> Array:
     axes, spreads = axes[:, live], np.sqrt(variances[live])
     ratios, turned = np.linalg.eigh((axes / spreads).T @ estimate @ (axes / spreads))
     back = axes * spreads @ turned
-    return estimate + back * (LEAST_RATIO - ratios).clip(0) @ back.T
+    return estimate + back * (least_ratio - ratios).clip(0) @ back.T
 
 
 def _with_diagonal(having: Array, within: Array, exact: Array) -> Array:

@@ -133,6 +133,18 @@ def loss_between(model: LinearModel, other: LinearModel, moments: Moments, targe
     return float(abs(gap @ moments.covariance @ gap) / (moments.variance[target] or 1))
 
 
+def loss_to_rival(
+    design: LinearDesign, model: LinearModel, rival: Moments | None, target: int, alpha: float
+) -> float:
+    """How far a rival estimate of the moments, if there is one, moves the model's predictions.
+
+    It is measured by the rival, which assumes less variance where the rows may have none.
+    """
+    if rival is None:
+        return 0.0
+    return loss_between(model, fit_linear(design, rival, target, alpha), rival, target)
+
+
 def expected_r2(r2: float, rows: float, inputs: int) -> float:
     """On new rows, by generalised cross-validation."""
     return max(1 - (1 - r2) / max(1 - (inputs + 1) / rows, 1e-3) ** 2, -1.0)

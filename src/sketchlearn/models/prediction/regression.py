@@ -13,7 +13,13 @@ from sketchlearn.models.prediction.additive import AdditiveModel, fit_additive
 from sketchlearn.models.prediction.conditional import ConditionalModel, fit_conditional
 from sketchlearn.models.prediction.design import LinearDesign
 from sketchlearn.models.prediction.known_target import moments_with_target
-from sketchlearn.models.prediction.linear import LinearModel, expected_r2, fit_linear, loss_between
+from sketchlearn.models.prediction.linear import (
+    LinearModel,
+    expected_r2,
+    fit_linear,
+    loss_between,
+    loss_to_rival,
+)
 from sketchlearn.models.verdict.fits import Fit, InexactLinearFit, MomentsFit, PredictorFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_MOMENTS, remarks_on
 from sketchlearn.models.verdict.table import judge
@@ -59,8 +65,7 @@ def _linear(subset: Subset, target: str, alpha: float, rng: np.random.Generator)
             PredictorFit(subset=subset, explained=r2, from_tables=bool(design.levels)),
         ]
     elif rival or not design.is_exact:
-        other = fit_linear(design, rival, index, alpha) if rival else model
-        doubt = loss_between(model, other, moments, index)
+        doubt = loss_to_rival(design, model, rival, index, alpha)
         fits = [
             InexactLinearFit(subset=subset, explained=r2, target=target, r2=model.r2, doubt=doubt)
         ]
