@@ -112,3 +112,12 @@ def test_an_effect_within_the_narrow_range_that_has_a_target_is_right_or_poor(rn
     rows["price"] = price.where(rows["size"] < 4)
     model = sl.Regressor().fit_sketch(sl.sketch(rows), "price")
     assert model.verdict_ == "poor" or model.coef_ == pytest.approx([1, 0.2], rel=0.1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_baseline_of_a_mixture_regression_counts_the_far_rows_too(rng):
+    rows = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["a", "b", "y"])
+    rows.iloc[:60] += [5, 0, 500]
+    model = sl.Regressor("mixture").fit_sketch(sl.sketch(rows), "y")
+    best = smf.ols("y ~ a + b", rows).fit().rsquared
+    assert model.evidence_["quality"]["baseline"] == pytest.approx(best, abs=0.01)

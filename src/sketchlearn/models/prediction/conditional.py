@@ -102,7 +102,8 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
     r2 = 1 - (own + other) / 2 / variance
     parameters = len(replicates[0].mixture.weights) * inputs.shape[1]
     r2 = expected_r2(r2, main.effective_rows, parameters)
-    baseline = expected_r2(linear.r2, main.effective_rows, len(columns) - 1)
+    overall = fit_linear(LinearDesign.of(subset, density.moments), density.moments, target, 0.0)
+    baseline = expected_r2(overall.r2, density.moments.effective_rows, len(columns) - 1)
     fit = ConditionalFit(
         subset=subset,
         density=density,
