@@ -7,6 +7,7 @@ import statsmodels.formula.api as smf
 from helpers import mixed_table
 
 import sketchlearn as sl
+from sketchlearn.base.arrays import principal_axes
 from sketchlearn.models.prediction.known_target import with_least_spread
 
 TABLE = mixed_table(4000).drop(columns="joined").dropna()
@@ -65,7 +66,8 @@ def test_a_direction_that_decoded_rows_lack_keeps_some_variance():
     copy = np.array([[1, 0], [0, 1], [1, 0]])
     overall, estimate = (copy @ np.diag(own) @ copy.T for own in ([4, 9], [3, 1e-9]))
     wanted = copy @ np.diag([3, 0.9]) @ copy.T
-    np.testing.assert_allclose(with_least_spread(estimate, overall, 0.1), wanted, atol=1e-9)
+    found = with_least_spread(estimate, principal_axes(overall), 0.1)
+    np.testing.assert_allclose(found, wanted, atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore")

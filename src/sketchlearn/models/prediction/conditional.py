@@ -13,13 +13,20 @@ from sketchlearn.decoding.subset import Subset
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
 from sketchlearn.models.prediction.design import LinearDesign
-from sketchlearn.models.prediction.linear import LINEAR_BASELINE, expected_r2, fit_linear, solve
+from sketchlearn.models.prediction.linear import (
+    LINEAR_BASELINE,
+    LinearModel,
+    expected_r2,
+    fit_linear,
+    solve,
+)
 from sketchlearn.models.verdict.fits import ConditionalFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, remarks_on
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality, Verdict
 from sketchlearn.points.gaussians import Gaussians
 from sketchlearn.summaries.encoder import NARROW
+from sketchlearn.summaries.moments import Moments
 
 VARIANCE_FLOOR = 1e-4  # of each direction's variance, added to keep the covariances invertible
 TRIAL_POINTS = 4000  # drawn from one decoding, to compare the predictions of both on
@@ -69,16 +76,21 @@ class ConditionalModel(Model):
         return cls(inputs, verdict, str(fields["target"]), directions, mixture)
 
 
+def _linear(subset: Subset, moments: Moments, target: int) -> LinearModel:
+    return fit_linear(LinearDesign.of(subset, moments), moments, target, alpha=0.0)
+
+
 def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> ConditionalModel:
     """The model is the density itself, so no rows need be drawn but to judge it."""
     density = decode_density(subset, affordable_components(subset, COMPONENTS), rng)
     target = density.columns.index(name)
     columns, main = density.columns, density.shells[0].moments
-    linear = fit_linear(LinearDesign.of(subset, main), main, target, alpha=0.0)
+    linear = _linear(subset, density.moments, target)
     inputs = np.delete(leading_directions(density), target, axis=0)
-    # A wide table keeps the linear prediction as a direction, so that it loses nothing by it.
-    wide = len(columns) > NARROW
-    inputs = np.c_[inputs, linear.coefficients] if wide else np.delete(inputs, target, axis=1)
+    if len(columns) > NARROW:  # the linear prediction is kept as a direction, so none of it is lost
+        inputs = np.c_[inputs, _linear(subset, main, target).coefficients]
+    else:
+        inputs = np.delete(inputs, target, axis=1)
     joint = np.c_[np.insert(inputs, target, 0, axis=0), np.arange(len(columns)) == target]
     floor = VARIANCE_FLOOR * or_one(np.einsum("ij,ij->j", joint, main.covariance @ joint))
     model = ConditionalModel(
@@ -102,8 +114,7 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
     r2 = 1 - (own + other) / 2 / variance
     parameters = len(replicates[0].mixture.weights) * inputs.shape[1]
     r2 = expected_r2(r2, main.effective_rows, parameters)
-    overall = fit_linear(LinearDesign.of(subset, density.moments), density.moments, target, 0.0)
-    baseline = expected_r2(overall.r2, density.moments.effective_rows, len(columns) - 1)
+    baseline = expected_r2(linear.r2, density.moments.effective_rows, len(columns) - 1)
     fit = ConditionalFit(
         subset=subset,
         density=density,

@@ -80,9 +80,9 @@ class Separation:
             first, second = (_with_diagonal(own, within, exact) for own in scatters)
             scatters = first, second
         inputs = np.ix_(*[np.arange(len(unit)) != self.place] * 2)
-        overall = (1 - missing) * moments.scatter / units
+        overall = principal_axes(((1 - missing) * moments.scatter / units)[inputs])
         for own, least in zip(scatters, (LEAST_RATIO, RIVAL_LEAST_RATIO), strict=True):
-            own[inputs] = with_least_spread(own[inputs], overall[inputs], least)
+            own[inputs] = with_least_spread(own[inputs], overall, least)
         count = replace(
             moments.count,
             rows=max(round(moments.rows * (1 - missing)), 1),
@@ -124,13 +124,14 @@ def moments_with_target(
     return separation.known(rng)
 
 
-def with_least_spread(estimate: Array, overall: Array, least_ratio: float) -> Array:
+def with_least_spread(estimate: Array, overall: tuple[Array, Array], least_ratio: float) -> Array:
     """The inputs' scatter in the rows with a target, raised to vary wherever all the rows do.
 
     Those rows may hardly vary in some direction, as when a whole level lacks the target. The
     estimate there is then mostly error, and dividing by it would give effects of any size.
+    `overall` holds the principal variances and axes of all the rows.
     """
-    variances, axes = principal_axes(overall)
+    variances, axes = overall
     live = variances > RIDGE * variances.max(initial=0)
     axes, spreads = axes[:, live], np.sqrt(variances[live])
     ratios, turned = np.linalg.eigh((axes / spreads).T @ estimate @ (axes / spreads))
