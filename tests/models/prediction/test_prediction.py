@@ -147,3 +147,27 @@ def test_a_mixture_regression_is_poor_if_many_targets_are_missing(rng):
     sketch = sl.sketch({"a": a, "y": np.where(rng.random(500) < 0.7, a, np.nan)}, size=32)
     with pytest.warns(Warning, match="y is missing in"):
         assert sl.Regressor("mixture").fit_sketch(sketch, "y").verdict_ == "poor"
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", range(2))
+def test_a_mixture_regression_keeps_its_promise_on_inputs_of_two_values(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame((rng.random((12_000, 8)) < 0.25) * 1.0).add_prefix("x")
+    is_far = rng.random(len(rows)) < 0.005 + 0.08 * rows["x0"]
+    rows["y"] = rng.normal(size=len(rows)) + 60 * is_far
+    train, test = rows[:2000], rows[2000:]
+    model = sl.Regressor("mixture", random_state=0).fit_sketch(
+        sl.sketch(train, random_state=0), "y"
+    )
+    score = model.score(test, test["y"])
+    assert score > -0.05
+    assert model.evidence_["quality"]["expected"] < score + 0.1
+
+
+def test_a_mixture_regression_is_good_where_only_a_product_of_inputs_matters(rng):
+    rows = pd.DataFrame(rng.normal(size=(8000, 3)), columns=["a", "b", "c"])
+    rows["y"] = rows["a"] * rows["b"]
+    model = sl.Regressor("mixture").fit_sketch(sl.sketch(rows[:6000]), "y")
+    assert model.verdict_ == "good"
+    assert model.score(rows[6000:], rows["y"][6000:]) > 0.9

@@ -7,9 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from sketchlearn.base.arrays import Array, or_one
+from sketchlearn.decoding.choosing import choose_source
 from sketchlearn.decoding.density.density import COMPONENTS, affordable_components, decode_density
 from sketchlearn.decoding.density.projected import leading_directions, smoothed
+from sketchlearn.decoding.source import Purpose
 from sketchlearn.decoding.subset import Subset
+from sketchlearn.decoding.trees.source import has_trees
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.model import Model, mixture_fields, mixture_from, numbers
 from sketchlearn.models.prediction.design import LinearDesign
@@ -30,6 +33,8 @@ from sketchlearn.summaries.moments import Moments
 
 VARIANCE_FLOOR = 1e-4  # of each direction's variance, added to keep the covariances invertible
 TRIAL_POINTS = 4000  # drawn from one decoding, to compare the predictions of both on
+TREE_ROWS = 8000  # drawn from the tree tables, to try the model on
+WIDENINGS = (0, 0.01, 0.03, 0.1, 0.3, 1)  # that are tried, as shares of each input's variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,13 @@ class ConditionalModel(Model):
             prediction += share * (mean[-1] + (points - mean[:-1]) @ slope)
         return prediction
 
+    def widened(self, variances: Array) -> Self:
+        """Each component reaches further along the inputs, and keeps its own regression."""
+        steps = np.array([np.c_[np.eye(len(slope)), slope] for slope in self._experts[1]])
+        extra = steps.transpose(0, 2, 1) * variances @ steps
+        mixture = replace(self.mixture, covariances=self.mixture.covariances + extra)
+        return replace(self, mixture=mixture)
+
     def fields(self) -> dict[str, Any]:
         return {
             "target": self.target,
@@ -80,8 +92,37 @@ def _linear(subset: Subset, moments: Moments, target: int) -> LinearModel:
     return fit_linear(LinearDesign.of(subset, moments), moments, target, alpha=0.0)
 
 
+def _tried_on_trees(
+    model: ConditionalModel,
+    linear: LinearModel,
+    subset: Subset,
+    variances: Array,
+    rng: np.random.Generator,
+) -> tuple[ConditionalModel, float]:
+    """The widening that predicts the tree tables' rows best, and its gain in R² over `linear`.
+
+    Real rows sit on piles and whole numbers, where a narrow component outweighs a blurred one that
+    holds far more of them. The density's own samples cannot show that. The trees' rows are coarse,
+    which costs both models alike, so only the difference between the two is believed.
+    """
+    source = choose_source(subset, Purpose("synthesis"), rng)
+    rows, place = source.draw(TREE_ROWS, rng, 0), subset.schema.numbers.index(model.target)
+    rows = rows.take(~np.isnan(rows.numbers[:, place]))
+    filled = np.where(np.isnan(rows.numbers), subset.means, rows.numbers)
+    inputs, truth = np.delete(filled, place, axis=1), filled[:, place]
+
+    def squared_error(prediction: Array) -> float:
+        return float(np.average((prediction - truth) ** 2, weights=rows.weights_or_empty))
+
+    candidates = [model.widened(share * variances) for share in WIDENINGS]
+    errors = [squared_error(candidate.predict(inputs)) for candidate in candidates]
+    variance = squared_error(np.average(truth, weights=rows.weights_or_empty))
+    gain = (squared_error(linear.predict(inputs)) - min(errors)) / (variance or 1)
+    return candidates[np.argmin(errors)], gain
+
+
 def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> ConditionalModel:
-    """The model is the density itself, so no rows need be drawn but to judge it."""
+    """The model is the density itself. Rows are drawn only to choose its widening and judge it."""
     density = decode_density(subset, affordable_components(subset, COMPONENTS), rng)
     target = density.columns.index(name)
     columns, main = density.columns, density.shells[0].moments
@@ -92,7 +133,8 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
     else:
         inputs = np.delete(inputs, target, axis=1)
     joint = np.c_[np.insert(inputs, target, 0, axis=0), np.arange(len(columns)) == target]
-    floor = VARIANCE_FLOOR * or_one(np.einsum("ij,ij->j", joint, main.covariance @ joint))
+    variances = or_one(np.einsum("ij,ij->j", joint, main.covariance @ joint))
+    floor = VARIANCE_FLOOR * variances
     model = ConditionalModel(
         Inputs.of_numbers(linear.columns, np.delete(density.means, target)),
         Verdict(),
@@ -115,6 +157,9 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
     parameters = len(replicates[0].mixture.weights) * inputs.shape[1]
     r2 = expected_r2(r2, main.effective_rows, parameters)
     baseline = expected_r2(linear.r2, density.moments.effective_rows, len(columns) - 1)
+    if subset.is_paired and has_trees(subset) and subset.present(name):
+        model, gain = _tried_on_trees(model, linear, subset, variances[:-1], rng)
+        r2 = min(r2, max(baseline + gain, -1.0))
     fit = ConditionalFit(
         subset=subset,
         density=density,
