@@ -35,6 +35,14 @@ class MomentsWithTarget(NamedTuple):
     rival: Moments | None = None
 
 
+class Draw(NamedTuple):
+    """What some decoded rows say of those that have the target, and those that lack it."""
+
+    having: Array  # a scatter
+    lacking: Array
+    gap: Array  # between the two means
+
+
 @dataclass(frozen=True)
 class Separation:
     """Some columns that are worked out from a subset's rows, with the target at its mean where it
@@ -58,31 +66,19 @@ class Separation:
             return MomentsWithTarget(moments)
         draws, shifts = self._draws(rng) if subset.is_paired else [], self.shifts
         if shifts is None:
-            shifts = sum((own[2] * missing / len(draws) for own in draws), 0 * moments.mean)
+            shifts = sum((own.gap * missing / len(draws) for own in draws), 0 * moments.mean)
             shifts[self.place] = 0
         # The units are those of all the rows, since a column may be constant within each set.
         unit = or_one(np.sqrt(moments.scatter.diagonal().clip(0)))
         units = np.outer(unit, unit)
         # What lies between the rows with a target and those without is no part of either's spread.
         within = (moments.scatter - np.outer(shifts, shifts) * weight / missing) / units
-        if draws:
-            first, second = (
-                _share_of(within, having / units, lacking / units, self.place)
-                for having, lacking, _ in draws
-            )
-            scatters = (first + second) / 2, second
-        else:  # the other rows may have the same spread, or none
-            scatters = within * (1 - missing), within
-            scatters[0][self.place] = scatters[0][:, self.place] = within[self.place]
+        scatters = self._divided(within, draws, units, missing)
         if self.squares is not None:
             width = len(self.squares)
             exact = (self.squares - weight * shifts[:width] ** 2) / unit[:width] ** 2
-            first, second = (_with_diagonal(own, within, exact) for own in scatters)
-            scatters = first, second
-        inputs = np.ix_(*[np.arange(len(unit)) != self.place] * 2)
-        overall = principal_axes(((1 - missing) * moments.scatter / units)[inputs])
-        for own, least in zip(scatters, (LEAST_RATIO, RIVAL_LEAST_RATIO), strict=True):
-            own[inputs] = with_least_spread(own[inputs], overall, least)
+            scatters = [_with_diagonal(own, within, exact) for own in scatters]
+        self._raise_to_floors(scatters, (1 - missing) * moments.scatter / units)
         count = replace(
             moments.count,
             rows=max(round(moments.rows * (1 - missing)), 1),
@@ -92,8 +88,29 @@ class Separation:
         mean = moments.mean + shifts
         return MomentsWithTarget(*(complete_moments(count, mean, own * units) for own in scatters))
 
-    def _draws(self, rng: np.random.Generator) -> list[tuple[Array, Array, Array]]:
-        """Twice: the scatter of the rows with a target, the others', and the gap of their means."""
+    def _divided(
+        self, within: Array, draws: list[Draw], units: Array, missing: float
+    ) -> list[Array]:
+        """The part of `within` that the rows with a target have, and a rival estimate of it."""
+        if not draws:  # the other rows may have the same spread, or none
+            even = within * (1 - missing)
+            even[self.place] = even[:, self.place] = within[self.place]
+            return [even, within]
+        first, second = (
+            _share_of(within, draw.having / units, draw.lacking / units, self.place)
+            for draw in draws
+        )
+        return [(first + second) / 2, second]
+
+    def _raise_to_floors(self, scatters: list[Array], overall: Array) -> None:
+        """In place, for an estimate and its rival. `overall` is all the rows', at their weight."""
+        inputs = np.ix_(*[np.arange(len(overall)) != self.place] * 2)
+        axes = principal_axes(overall[inputs])
+        for own, least in zip(scatters, (LEAST_RATIO, RIVAL_LEAST_RATIO), strict=True):
+            own[inputs] = with_least_spread(own[inputs], axes, least)
+
+    def _draws(self, rng: np.random.Generator) -> list[Draw]:
+        """One from each replicate."""
         purpose, found = Purpose("separation", target=self.name, pool=2 * ROWS), []
         source = choose_source(self.subset, purpose, rng)
         for replicate in REPLICATES:
@@ -104,7 +121,7 @@ class Separation:
                 means.append(weights @ matrix / (weights.sum() or 1))
                 products = (matrix.T @ (matrix * weights[:, None])).toarray()
                 scatters.append(products - weights.sum() * np.outer(means[-1], means[-1]))
-            found.append((scatters[0], scatters[1], means[0] - means[1]))
+            found.append(Draw(scatters[0], scatters[1], means[0] - means[1]))
         return found
 
 
