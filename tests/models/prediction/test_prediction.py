@@ -171,3 +171,13 @@ def test_a_mixture_regression_is_good_where_only_a_product_of_inputs_matters(rng
     model = sl.Regressor("mixture").fit_sketch(sl.sketch(rows[:6000]), "y")
     assert model.verdict_ == "good"
     assert model.score(rows[6000:], rows["y"][6000:]) > 0.9
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_lone_far_row_does_not_pass_its_target_on_in_a_mixture_regression(rng):
+    rows = pd.DataFrame(rng.normal(size=(20_000, 3)), columns=["a", "b", "y"])
+    rows.loc[0] = [30, 0, 200]
+    model = sl.Regressor("mixture").fit_sketch(sl.sketch(rows), "y")
+    beside = pd.DataFrame({"a": [30.0], "b": [0.0]})
+    line = np.polyval(np.polyfit(rows["a"], rows["y"], 1), 30)
+    assert model.predict(beside)[0] == pytest.approx(line, abs=2)

@@ -27,7 +27,7 @@ from sketchlearn.models.verdict.fits import ConditionalFit
 from sketchlearn.models.verdict.predictors import UNSEEN_BY_FEATURES, remarks_on
 from sketchlearn.models.verdict.table import judge
 from sketchlearn.models.verdict.verdict import Quality, Verdict
-from sketchlearn.points.gaussians import Gaussians
+from sketchlearn.points.gaussians import Gaussians, constrained
 from sketchlearn.summaries.encoder import NARROW
 from sketchlearn.summaries.moments import Moments
 
@@ -69,10 +69,35 @@ class ConditionalModel(Model):
 
     def widened(self, variances: Array) -> Self:
         """Each component reaches further along the inputs, and keeps its own regression."""
-        steps = np.array([np.c_[np.eye(len(slope)), slope] for slope in self._experts[1]])
-        extra = steps.transpose(0, 2, 1) * variances @ steps
-        mixture = replace(self.mixture, covariances=self.mixture.covariances + extra)
-        return replace(self, mixture=mixture)
+        gate, slopes = self._experts
+        spreads = gate.covariances + np.diag(variances)
+        return self._rebuilt(spreads, self.mixture.means[:, -1], slopes)
+
+    def shrunk(self, rows: float) -> Self:
+        """One row's worth of each component follows the linear model of the whole mixture.
+
+        A lone far row is a component of its own, and must not pass its target on to its neighbours.
+        """
+        joint, (gate, slopes) = self.mixture, self._experts
+        mean = np.average(joint.means, axis=0, weights=joint.weights)
+        offsets = joint.means - mean
+        whole = np.tensordot(joint.weights, joint.covariances, 1)
+        whole += offsets.T * joint.weights @ offsets
+        linear = solve(whole[:-1, :-1], whole[:-1, -1])
+        pull = 1 / np.maximum(joint.weights * rows, 1)
+        targets = joint.means[:, -1] + pull * (offsets[:, :-1] @ linear - offsets[:, -1])
+        return self._rebuilt(gate.covariances, targets, slopes + pull[:, None] * (linear - slopes))
+
+    def _rebuilt(self, spreads: Array, targets: Array, slopes: Array) -> Self:
+        """With other covariances of the inputs, mean targets and slopes, and the same residuals."""
+        joint, old = self.mixture, self.mixture.covariances
+        residuals = old[:, -1, -1] - np.einsum("ij,ij->i", old[:, -1, :-1], self._experts[1])
+        to_joint = np.array([np.c_[np.eye(len(slope)), slope] for slope in slopes])
+        covariances = to_joint.transpose(0, 2, 1) @ spreads @ to_joint
+        covariances[:, -1, -1] += residuals
+        means = np.c_[joint.means[:, :-1], targets]
+        covariances = constrained(covariances, joint.weights, "full", np.zeros(means.shape[1]))
+        return replace(self, mixture=Gaussians(joint.weights, means, covariances))
 
     def fields(self) -> dict[str, Any]:
         return {
@@ -141,7 +166,7 @@ def fit_conditional(subset: Subset, name: str, rng: np.random.Generator) -> Cond
         columns[target],
         inputs,
         smoothed(density, joint, floor),
-    )
+    ).shrunk(density.moments.effective_rows)
     replicates = [
         replace(model, mixture=smoothed(replicate, joint, floor))
         for replicate in density.replicates
