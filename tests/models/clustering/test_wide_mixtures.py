@@ -97,3 +97,27 @@ def test_a_lump_scores_as_its_rows_do_on_average(rng):
         mixture = Gaussians(np.array([0.3, 0.7]), rng.normal(size=(2, 3)), covariances)
         wanted = mixture.log_joint(rows).mean(axis=1)
         np.testing.assert_allclose(lump.log_joint(mixture)[:, 0], wanted)
+
+
+@pytest.mark.parametrize("kind", ["full", "diag"])
+def test_rows_that_hold_several_rare_values_keep_their_likelihood(rng, kind):
+    rows = rng.normal(size=(1000, WIDTH))
+    rows[:, :10] = rng.random((1000, 10)) < 0.05
+    rows[:, 20:] = 0
+    rows[np.arange(20) // 4, np.arange(20, 40)] = 1  # five rows, each with four flags of its own
+    model = sl.GaussianMixture(6, covariance_type=kind).fit_sketch(sl.sketch(rows, cells=0))
+    assert model.evidence_["source"] == "trees"
+    one = GaussianMixture(1, covariance_type=kind).fit(rows).score(rows)
+    expected = model.evidence_["quality"]["expected"]
+    assert model.score(rows) - one > 0.8 * (expected - one) > 0
+
+
+@pytest.mark.filterwarnings("ignore:the verdict is poor")
+def test_a_tied_mixture_that_misses_rare_rows_gives_way_to_the_cells_or_is_poor(rng):
+    rows = (rng.random((1000, WIDTH)) < 0.2).astype(float)
+    rows[:, 20:], rows[0, 20:], rows[1, 20:] = 0, 1, -1
+    model = sl.GaussianMixture(4, covariance_type="tied")
+    assert model.fit(rows).score(rows) > GaussianMixture(1).fit(rows).score(rows)
+    assert "times the model's variance" in str(
+        model.fit_sketch(sl.sketch(rows, cells=0)).model_.verdict
+    )

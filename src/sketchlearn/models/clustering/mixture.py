@@ -13,6 +13,7 @@ from sketchlearn.base.errors import InputError
 from sketchlearn.base.threads import side_by_side
 from sketchlearn.decoding.density.density import Density
 from sketchlearn.decoding.source import RowSource
+from sketchlearn.decoding.trees.source import TreeSource
 from sketchlearn.models.clustering.baselines import shows_no_groups, single_fit
 from sketchlearn.models.inputs import Inputs
 from sketchlearn.models.kinds import COVARIANCE_TYPES, check_choice
@@ -141,7 +142,31 @@ def fit_mixture(
     rough = space.draw(min(max(ROUGH, 10 * count), most // 2), rng)
     starts = _merged_starts(space, count, floor) if kind == "full" else []
     mixture = best_mixture(rough, fine, count, kind, _along_axes(space, floor), starts, rng)
+    if isinstance(source, TreeSource) and kind != "tied":
+        mixture = _covering_rare_rows(space, mixture, kind, floor)
     return mixture_model(space, fine, mixture, kind, floor)
+
+
+def _covering_rare_rows(space: Space, mixture: Gaussians, kind: str, floor: Array) -> Gaussians:
+    """Widen the lightest component, if it has fewer rows than columns.
+
+    The trees keep each rare value, but not which of them share a row. EM gives their rare rows a
+    thin component, under which the real ones have next to no likelihood. So the rows that it lacks
+    are made up by the whole table's spread about its mean, and then every real row has a home.
+    """
+    moments, coordinates, k = space.moments, space.coordinates, mixture.weights.argmin()
+    rows = mixture.weights[k] * space.source.subset.effective_rows
+    lacking = max(1 - rows / coordinates.dimension, 0)
+    offset = moments.mean - coordinates.to_rows(mixture.means)[k]
+    if kind == "full":
+        units = np.outer(coordinates.scale, coordinates.scale)
+        spread = (moments.covariance + np.outer(offset, offset)) / units
+    else:
+        spread = (moments.variance + offset**2) / coordinates.scale**2
+    covariances = mixture.covariances.copy()
+    (spread,) = constrained(spread[None], np.ones(1), kind, floor)
+    covariances[k] += lacking * (spread - covariances[k])
+    return replace(mixture, covariances=covariances)
 
 
 def _merged_starts(space: Space, count: int, floor: Array) -> list[Gaussians]:

@@ -38,11 +38,13 @@ def missed_spread(fit: MixtureFit, limit: float) -> Check | None:
     """The share of its gain in log-likelihood that a mixture loses by understating the covariance.
 
     A few rows that break a tight relation between columns escape the features and the pair tables,
-    and a mixture that has not seen them gives them next to no likelihood.
+    and a mixture that has not seen them gives them next to no likelihood. A wide table's mixture
+    allows for such rows, unless it is from the trees and tied, with no one component to widen.
     """
     moments, scale, points = fit.space.moments, fit.space.coordinates.scale, fit.points
     is_full = fit.kind in ("full", "tied")
-    if not is_full or fit.is_noisy or len(scale) > NARROW or moments.directions is not None:
+    is_exposed = len(scale) <= NARROW or (fit.kind == "tied" and fit.space.source.name == "trees")
+    if not (is_full and is_exposed) or fit.is_noisy or moments.directions is not None:
         return None
     exact = moments.covariance / np.outer(scale, scale)
     blur = np.diag(fit.floor + 1e-9 * exact.diagonal())
