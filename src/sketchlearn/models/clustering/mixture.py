@@ -152,7 +152,7 @@ def _covering_rare_rows(space: Space, mixture: Gaussians, kind: str, floor: Arra
 
     The trees keep each rare value, but not which of them share a row. EM gives their rare rows a
     thin component, under which the real ones have next to no likelihood. So the rows that it lacks
-    are made up by the whole table's spread about its mean, and then every real row has a home.
+    are made up by the whole table's spread about that component's mean.
     """
     moments, coordinates, k = space.moments, space.coordinates, mixture.weights.argmin()
     rows = mixture.weights[k] * space.source.subset.effective_rows

@@ -7,6 +7,7 @@ import scipy  # its slow parts load only when used, so k-means does not wait for
 
 from sketchlearn.base.arrays import Array
 from sketchlearn.base.errors import listing
+from sketchlearn.decoding.trees.source import TreeSource
 from sketchlearn.models.verdict.fits import Fit, MixtureFit, RowsFit
 from sketchlearn.models.verdict.remedies import DRIFT_REMEDY
 from sketchlearn.models.verdict.verdict import Check
@@ -43,7 +44,7 @@ def missed_spread(fit: MixtureFit, limit: float) -> Check | None:
     """
     moments, scale, points = fit.space.moments, fit.space.coordinates.scale, fit.points
     is_full = fit.kind in ("full", "tied")
-    is_exposed = len(scale) <= NARROW or (fit.kind == "tied" and fit.space.source.name == "trees")
+    is_exposed = len(scale) <= NARROW or (fit.kind == "tied" and isinstance(fit.source, TreeSource))
     if not (is_full and is_exposed) or fit.is_noisy or moments.directions is not None:
         return None
     exact = moments.covariance / np.outer(scale, scale)
